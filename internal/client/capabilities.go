@@ -1,0 +1,213 @@
+package client
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-sandbox/internal/spec/reference"
+)
+
+// Feature is something that not every platform can do, worded as a configuration asks for it.
+type Feature string
+
+// The features that a platform may refuse.
+const (
+	FeatureImage          Feature = "image"
+	FeatureTemplate       Feature = "template"
+	FeatureCheckpoint     Feature = "checkpoint"
+	FeatureFork           Feature = "fork_of"
+	FeatureNoTTL          Feature = `ttl = "none"`
+	FeatureStop           Feature = `on_expiry = "stop"`
+	FeatureRestart        Feature = `on_expiry = "restart"`
+	FeatureIdleTimeout    Feature = "idle_timeout"
+	FeatureMicroVM        Feature = `isolation_class = "microvm"`
+	FeatureCPU            Feature = "cpu"
+	FeatureMemory         Feature = "memory"
+	FeaturePrivateNetwork Feature = "private_network"
+	FeatureAllowedEgress  Feature = "allowed_egress"
+	FeaturePublicPort     Feature = "public_port"
+	FeatureVariables      Feature = "variables"
+	FeatureReferences     Feature = "variable_references"
+	FeatureSecrets        Feature = "variables_wo"
+	FeatureWorkdir        Feature = "workdir"
+	FeatureFiles          Feature = "file"
+	FeatureSetup          Feature = "setup"
+	FeatureService        Feature = "service"
+	FeatureExec           Feature = "sandbox_exec"
+	FeatureExecSecrets    Feature = "variables_wo on sandbox_exec"
+	FeatureTunnel         Feature = "sandbox_tunnel"
+)
+
+// Attribute gives the attribute that asks for the feature.
+func (f Feature) Attribute() string {
+	attribute, _, _ := strings.Cut(string(f), " ")
+	return attribute
+}
+
+// Features lists the features that a spec asks for.
+func (s Spec) Features() []Feature {
+	var asked []Feature
+	for feature, used := range map[Feature]bool{
+		FeatureImage:          s.Boot.Kind == BootImage,
+		FeatureTemplate:       s.Boot.Kind == BootTemplate,
+		FeatureCheckpoint:     s.Boot.Kind == BootCheckpoint,
+		FeatureFork:           s.Boot.Kind == BootFork,
+		FeatureNoTTL:          s.Lifetime.TTL == Forever,
+		FeatureStop:           s.Lifetime.OnExpiry == ExpiryStop,
+		FeatureRestart:        s.Lifetime.OnExpiry == ExpiryRestart,
+		FeatureIdleTimeout:    s.Lifetime.IdleTimeout != 0,
+		FeatureMicroVM:        s.Isolation == MicroVM,
+		FeatureCPU:            s.CPU != 0,
+		FeatureMemory:         s.Memory != 0,
+		FeaturePrivateNetwork: s.Network.Private,
+		FeatureAllowedEgress:  s.Network.AllowedEgress != nil,
+		FeaturePublicPort:     len(s.Network.Ports) > 0,
+		FeatureVariables:      len(s.Variables.Plain) > 0,
+		FeatureReferences:     len(s.Variables.References) > 0,
+		FeatureSecrets:        len(s.Variables.Secret) > 0,
+		FeatureWorkdir:        s.Workdir != "",
+		FeatureFiles:          len(s.Files) > 0,
+		FeatureSetup:          len(s.Setup) > 0,
+		FeatureService:        len(s.Services) > 0,
+	} {
+		if used {
+			asked = append(asked, feature)
+		}
+	}
+	slices.Sort(asked)
+	return asked
+}
+
+// Enforcement says what ends a sandbox that nobody destroys.
+type Enforcement string
+
+// The ways that a lifetime is enforced.
+const (
+	EnforcedByDeadline Enforcement = "deadline"
+	EnforcedByIdling   Enforcement = "idle"
+	NotEnforced        Enforcement = "none"
+)
+
+// TTLChange says which changes of TTL a platform makes in place.
+type TTLChange int
+
+// The changes of TTL that need no new sandbox.
+const (
+	TTLFixed TTLChange = iota
+	TTLLongerOnly
+	TTLAnyChange
+)
+
+// Capabilities is what a platform can do for one kind of boot.
+type Capabilities struct {
+	Platform string
+	// Refuses gives, for each feature that the platform lacks, the reason and the way out.
+	Refuses map[Feature]string
+	// Limits refuses values of features that the platform has. Unknown values arrive zero.
+	Limits func(Spec) []*AttributeError
+
+	DefaultImage string        // What BootDefault boots, where that is an image.
+	DefaultTTL   time.Duration // Zero where the platform decides.
+	Isolation    Isolation     // What a spec that accepts any gets.
+	Enforcement  Enforcement   // How a TTL is kept.
+	TTLChange    TTLChange
+
+	ResolvesReferences bool
+	NativeFork         bool // Otherwise the client forks through a checkpoint.
+	ReportsRegion      bool
+	ReportsAddress     bool // Of a sandbox on the private network.
+	ReportsConnect     bool
+	ReportsServices    bool // Sessions wakes, renews and runs nothing.
+}
+
+// Require gives the error for a feature that the platform lacks, or nil.
+func (c Capabilities) Require(feature Feature) error {
+	if wayOut, refused := c.Refuses[feature]; refused {
+		return &AttributeError{feature.Attribute(), fmt.Errorf("the %s platform does not support %s: %s", c.Platform, feature, wayOut)}
+	}
+	return nil
+}
+
+// Limit words the refusal of a value, for Limits.
+func Limit(attribute, format string, args ...any) *AttributeError {
+	return &AttributeError{attribute, fmt.Errorf(format, args...)}
+}
+
+// EnforcementOf says how the platform keeps a lifetime.
+func (c Capabilities) EnforcementOf(lifetime Lifetime) Enforcement {
+	switch {
+	case lifetime.TTL != Forever:
+		return c.Enforcement
+	case lifetime.IdleTimeout != 0:
+		return EnforcedByIdling
+	}
+	return NotEnforced
+}
+
+// ChangesTTL tells whether a sandbox can go from one TTL to another in place.
+func (c Capabilities) ChangesTTL(from, to time.Duration) bool {
+	return from == to || c.TTLChange == TTLAnyChange || c.TTLChange == TTLLongerOnly && to > from
+}
+
+// Capabilities gives what the platform can do for a kind of boot.
+func (c *Client) Capabilities(boot BootKind) Capabilities { return c.platform.Capabilities(boot) }
+
+// Check gives each reason that the platform cannot make this sandbox, without using the network.
+func (c *Client) Check(spec Spec) []error {
+	capabilities := c.Capabilities(spec.Boot.Kind)
+	var problems []error
+	for _, feature := range spec.Features() {
+		if err := capabilities.Require(feature); err != nil {
+			problems = append(problems, err)
+		}
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	if capabilities.Limits != nil {
+		for _, problem := range capabilities.Limits(spec) {
+			problems = append(problems, Limit(problem.Attribute, "on the %s platform, %w", capabilities.Platform, problem.Err))
+		}
+	}
+	if spec.Boot.Kind == BootTemplate {
+		for _, problem := range c.CheckRecipe(spec.Boot.Template) {
+			problems = append(problems, &AttributeError{string(BootTemplate), problem})
+		}
+	}
+	if capabilities.ResolvesReferences {
+		return problems
+	}
+	for _, variable := range slices.Sorted(maps.Keys(spec.Variables.References)) {
+		for _, name := range reference.Names(spec.Variables.References[variable]) {
+			if !c.references.has(name) {
+				problems = append(problems, Limit(FeatureReferences.Attribute(),
+					"%s refers to %s, which the %s platform cannot resolve: give its value in the provider's reference_values",
+					variable, name, capabilities.Platform))
+			}
+		}
+	}
+	return problems
+}
+
+// CheckRecipe gives each reason that the platform cannot build this template.
+func (c *Client) CheckRecipe(recipe Recipe) []error {
+	if err := c.Capabilities(BootTemplate).Require(FeatureTemplate); err != nil {
+		return []error{&AttributeError{"steps", err}}
+	}
+	return c.Check(recipe.builder())
+}
+
+// CheckCommand gives each reason that the platform cannot run this command.
+func (c *Client) CheckCommand(command Command) []error {
+	capabilities := c.Capabilities(BootDefault)
+	if err := capabilities.Require(FeatureExec); err != nil {
+		return []error{&AttributeError{"sandbox_id", err}}
+	}
+	if err := capabilities.Require(FeatureExecSecrets); err != nil && len(command.Variables.Secret) > 0 {
+		return []error{err}
+	}
+	return nil
+}

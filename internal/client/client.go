@@ -1,0 +1,39 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/moby/locker"
+)
+
+// Client does on any platform what the provider's resources need.
+type Client struct {
+	platform   Platform
+	references ReferenceValues
+	locks      *locker.Locker
+}
+
+// New wraps a driver.
+func New(platform Platform, references ReferenceValues) *Client {
+	return &Client{platform: platform, references: references, locks: locker.New()}
+}
+
+// Name gives the platform's name.
+func (c *Client) Name() string { return c.Capabilities(BootDefault).Platform }
+
+// Scope names where the platform keeps this client's sandboxes.
+func (c *Client) Scope(ctx context.Context) (string, error) { return c.platform.Scope(ctx) }
+
+// lock keeps a named piece of work to one caller: across runs where the platform can, else within this one.
+func (c *Client) lock(ctx context.Context, name string) (unlock func(), err error) {
+	if shared, ok := c.platform.(Locker); ok {
+		return shared.Lock(ctx, name)
+	}
+	c.locks.Lock(name)
+	return func() { _ = c.locks.Unlock(name) }, nil
+}
+
+// RandomName gives lower-case letters and digits, with five bits of chance in each of at most 26.
+func RandomName(length int) string { return strings.ToLower(rand.Text()[:length]) }

@@ -1,0 +1,205 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/local/wire"
+)
+
+// Client calls the agent that listens on this socket. Each method gives client.ErrNotRunning if none does.
+type Client string
+
+func (c Client) open(ctx context.Context, call request) (*wire.Conn, error) {
+	conn, err := wire.Dial(ctx, string(c))
+	if errors.Is(err, wire.ErrNobodyListens) {
+		return nil, client.ErrNotRunning
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := wire.Put(conn, call); err != nil {
+		_ = conn.Close()
+		return nil, client.ErrNotRunning
+	}
+	return conn, nil
+}
+
+// exchange runs a whole call.
+func (c Client) exchange(ctx context.Context, call request, talk func(*wire.Conn) error) (err error) {
+	conn, err := c.open(ctx, call)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer conn.Bind(ctx)(&err)
+	if err = talk(conn); errors.Is(err, wire.ErrBroken) {
+		err = fmt.Errorf("%w: it stopped in the middle of a call", client.ErrNotRunning)
+	}
+	return err
+}
+
+// begin opens a call that goes on after the agent has accepted it.
+func (c Client) begin(ctx context.Context, call request) (conn *wire.Conn, err error) {
+	if conn, err = c.open(ctx, call); err != nil {
+		return nil, err
+	}
+	defer conn.Bind(ctx)(&err)
+	if err = awaitDone(conn); err != nil {
+		_ = conn.Close()
+		return nil, lost(err)
+	}
+	return conn, nil
+}
+
+func awaitDone(conn *wire.Conn) error {
+	_, err := wire.Get[done](conn)
+	return err
+}
+
+func lost(err error) error {
+	if errors.Is(err, wire.ErrBroken) {
+		return fmt.Errorf("%w: the sandbox stopped, as it does at the end of its ttl or when it runs out of memory", client.ErrOutcomeUnknown)
+	}
+	return err
+}
+
+// Configure sets what every command gets, and makes the working directory.
+func (c Client) Configure(ctx context.Context, config Config) error {
+	return c.exchange(ctx, request{Configure: &config}, awaitDone)
+}
+
+// Running tells whether an agent is there, without waiting for it.
+func (c Client) Running(ctx context.Context) (bool, error) {
+	conn, err := wire.Dial(ctx, string(c))
+	if errors.Is(err, wire.ErrNobodyListens) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, conn.Close()
+}
+
+// Status does not count as activity.
+func (c Client) Status(ctx context.Context) (status Status, err error) {
+	err = c.exchange(ctx, request{Status: true}, func(conn *wire.Conn) (err error) {
+		status, err = wire.Get[Status](conn)
+		return err
+	})
+	return status, err
+}
+
+// Upload extracts a tar at "/".
+func (c Client) Upload(ctx context.Context, tar io.Reader) error {
+	return c.exchange(ctx, request{Upload: true}, func(conn *wire.Conn) error {
+		_, err := wire.Upload[done](conn, tar)
+		return err
+	})
+}
+
+// Download writes a tar of the file or directory at path.
+func (c Client) Download(ctx context.Context, path string, tar io.Writer) error {
+	return c.fetch(ctx, request{Download: path}, tar)
+}
+
+// Output writes what a session retains.
+func (c Client) Output(ctx context.Context, session string, to io.Writer) error {
+	return c.fetch(ctx, request{Output: session}, to)
+}
+
+func (c Client) fetch(ctx context.Context, call request, to io.Writer) error {
+	return c.exchange(ctx, call, func(conn *wire.Conn) error {
+		_, err := io.Copy(to, conn.Body())
+		return err
+	})
+}
+
+// Pause stops every process in the sandbox until the result is closed.
+func (c Client) Pause(ctx context.Context) (io.Closer, error) {
+	return c.begin(ctx, request{Pause: true})
+}
+
+// Start runs a process, and sends it stdin in the background.
+func (c Client) Start(ctx context.Context, process Process, stdin io.Reader) (client.Handle, error) {
+	// The reply is prompt, and without it the caller could not stop what it started.
+	ctx, cancel := client.Linger(ctx)
+	defer cancel()
+	conn, err := c.begin(ctx, request{Start: &process})
+	if err != nil {
+		return nil, err
+	}
+	started := &handle{agent: c, conn: conn, session: process.Session}
+	if stdin == nil {
+		stdin = strings.NewReader("")
+	}
+	sent := make(chan error, 1)
+	go func() {
+		err := conn.SendAll(stdin)
+		if err != nil && !errors.Is(err, wire.ErrBroken) {
+			_ = conn.Close()
+		}
+		sent <- err
+	}()
+	if process.Detached {
+		started.stdinSent = sent
+	}
+	return started, nil
+}
+
+// Attach follows a session from the start of the output that it retains.
+func (c Client) Attach(ctx context.Context, session string) (client.Handle, error) {
+	conn, err := c.begin(ctx, request{Attach: session})
+	if err != nil {
+		return nil, err
+	}
+	return &handle{agent: c, conn: conn, session: session}, nil
+}
+
+type handle struct {
+	agent     Client
+	conn      *wire.Conn
+	session   string
+	stdinSent <-chan error
+	waited    bool
+}
+
+func (h *handle) Wait(ctx context.Context, stdout, stderr io.Writer) (result client.Exit, err error) {
+	h.waited = true
+	defer h.conn.Bind(ctx)(&err)
+	for err == nil {
+		var kind wire.Kind
+		var payload []byte
+		switch kind, payload, err = h.conn.Next(); kind {
+		case wire.Data:
+			_, err = stdout.Write(payload)
+		case wire.Stderr:
+			_, err = stderr.Write(payload)
+		case wire.Message:
+			var ended exit
+			err = json.Unmarshal(payload, &ended)
+			return client.Exit(ended), err
+		case wire.Failure, wire.End:
+		}
+	}
+	return result, lost(err)
+}
+
+func (h *handle) Signal(ctx context.Context, signal client.Signal) error {
+	return h.agent.exchange(ctx, request{Signal: &signalRequest{h.session, signal}}, awaitDone)
+}
+
+func (h *handle) Close() error {
+	if h.stdinSent != nil && !h.waited {
+		// Unread output would hold the process up, and with it the rest of its input.
+		go h.conn.AwaitClose()
+		<-h.stdinSent
+	}
+	_ = h.conn.Close()
+	return nil
+}

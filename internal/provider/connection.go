@@ -1,0 +1,91 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/spec/quantity"
+)
+
+const (
+	defaultCreateTimeout = 20 * time.Minute
+	defaultBuildTimeout  = 45 * time.Minute
+	defaultDeleteTimeout = 10 * time.Minute
+	readTimeout          = 5 * time.Minute
+)
+
+// connection is what Configure gives everything else.
+type connection struct {
+	// client is nil while the platform is unknown.
+	client *client.Client
+	// settled means that the platform's settings are known, so the client may call it.
+	settled bool
+}
+
+// resourceBase is embedded in each resource.
+type resourceBase struct{ connection }
+
+func (r *resourceBase) Configure(_ context.Context, request resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connection, _ = request.ProviderData.(connection)
+}
+
+// location is where a resource lives, as its state records it.
+type location struct {
+	Platform types.String `tfsdk:"platform"`
+	Scope    types.String `tfsdk:"scope"`
+}
+
+// plannedLocation leaves the scope unknown, since finding it may take the network.
+func (c connection) plannedLocation() location {
+	planned := location{types.StringUnknown(), types.StringUnknown()}
+	if c.client != nil {
+		planned.Platform = types.StringValue(c.client.Name())
+	}
+	return planned
+}
+
+// locate gives where the provider points.
+func (c connection) locate(ctx context.Context) (location, error) {
+	if !c.settled {
+		return location{}, errors.New("the provider's settings are not known yet: apply what they depend on first")
+	}
+	scope, err := c.client.Scope(ctx)
+	return location{types.StringValue(c.client.Name()), types.StringValue(scope)}, err
+}
+
+var errElsewhere = errors.New("the provider points elsewhere")
+
+// confirm gives errElsewhere unless the provider points where a resource lives. Looking for
+// the resource anywhere else would find it gone, and leave it running.
+func (c connection) confirm(ctx context.Context, recorded location) error {
+	pointed := c.client.Name()
+	if pointed == recorded.Platform.ValueString() {
+		current, err := c.locate(ctx)
+		if err != nil || current == recorded {
+			return err
+		}
+		pointed += " (" + current.Scope.ValueString() + ")"
+	}
+	return fmt.Errorf("%w: this resource lives on %s (%s), and the provider is set to %s. Point the provider back and destroy it there, "+
+		"or forget it with \"terraform state rm\" or \"tofu state rm\"", errElsewhere, recorded.Platform.ValueString(), recorded.Scope.ValueString(), pointed)
+}
+
+// timeoutOf is a method of a timeouts block.
+type timeoutOf func(context.Context, time.Duration) (time.Duration, diag.Diagnostics)
+
+// limit ends ctx at an operation's timeout, with a cause that names the way out.
+func limit(ctx context.Context, operation string, configured timeoutOf, fallback time.Duration) (context.Context, context.CancelFunc) {
+	timeout, _ := configured(ctx, fallback) // The block's validator has refused what would fail here.
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the %s timeout of %s ran out (raise it in the timeouts block)", operation, quantity.FormatDuration(timeout)))
+}
+
+func limitRead(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("the platform did not answer within %s", quantity.FormatDuration(readTimeout)))
+}

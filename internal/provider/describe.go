@@ -1,0 +1,43 @@
+package provider
+
+import (
+	"strings"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// What changing an argument does.
+const (
+	replaces  = "A change replaces the resource."
+	inPlace   = "Changes in place."
+	runsAgain = "A change runs the command again."
+)
+
+// everywhere stands for the feature of an argument that no platform refuses.
+const everywhere client.Feature = ""
+
+// describe documents an argument. Its platforms come from their capabilities, so they cannot go stale.
+func describe(meaning, byDefault string, feature client.Feature, onChange string) string {
+	if byDefault != "" {
+		meaning += " Default: " + byDefault + "."
+	}
+	return meaning + " " + supportedOn(feature) + " " + onChange
+}
+
+func supportedOn(feature client.Feature) string {
+	var names []string
+	for _, platform := range platforms {
+		if platform.capabilities(client.BootDefault).Require(feature) == nil {
+			names = append(names, platform.name)
+		}
+	}
+	switch len(names) {
+	case len(platforms):
+		return "Platforms: all."
+	case 0:
+		return "Platforms: none."
+	}
+	return "Platforms: " + codeList(names) + "."
+}
+
+func codeList(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }

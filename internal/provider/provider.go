@@ -1,0 +1,123 @@
+// Package provider is the Terraform side of the provider: schemas, plans and diagnostics.
+// It asks a client what its platform can do, and names platforms only in platforms.go.
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/action"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// Options is what the provider knows of the program that it is part of.
+type Options struct {
+	Version string
+	// Executable is the provider's binary, if the running program is not, as in a test.
+	Executable string
+}
+
+func (o Options) userAgent() string { return "terraform-provider-sandbox/" + o.Version }
+
+type sandboxProvider struct{ options Options }
+
+var (
+	_ provider.ProviderWithActions   = (*sandboxProvider)(nil)
+	_ provider.ProviderWithFunctions = (*sandboxProvider)(nil)
+)
+
+func (p *sandboxProvider) Metadata(_ context.Context, _ provider.MetadataRequest, response *provider.MetadataResponse) {
+	response.TypeName, response.Version = "sandbox", p.options.Version
+}
+
+func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
+	response.Schema = schema.Schema{
+		MarkdownDescription: "Ephemeral sandboxes, with one schema on several platforms.",
+		Attributes: map[string]schema.Attribute{
+			"platform": schema.StringAttribute{
+				MarkdownDescription: "Where sandboxes run: " + codeList(platformNames()) + ". Default: `SANDBOX_PLATFORM`, else the only platform block present, else `" +
+					platforms[0].name + "`. With no choice made, several blocks or a vendor's token in the environment are an error.",
+				Optional:   true,
+				Validators: []validator.String{stringvalidator.OneOf(platformNames()...)},
+			},
+			"reference_values": schema.MapAttribute{
+				MarkdownDescription: "Values for `variable_references` by `Service.VAR`, on platforms that cannot resolve references. " +
+					"They are read when a sandbox boots and never stored, so a change replaces nothing. Default: none.",
+				ElementType: types.StringType, Optional: true, Sensitive: true,
+				Validators: []validator.Map{eachValue(checkText)},
+			},
+		},
+		Blocks: map[string]schema.Block{},
+	}
+	for _, platform := range platforms {
+		response.Schema.Blocks[platform.name] = platform.block()
+	}
+}
+
+func (p *sandboxProvider) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
+	var name types.String
+	var references types.Map
+	blocks := map[string]types.Object{}
+	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("platform"), &name)...)
+	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("reference_values"), &references)...)
+	for _, platform := range platforms {
+		var block types.Object
+		response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root(platform.name), &block)...)
+		blocks[platform.name] = block
+	}
+	if response.Diagnostics.HasError() {
+		return
+	}
+
+	shared := connection{}
+	if !name.IsUnknown() {
+		platform, err := choosePlatform(name.ValueString(), blocks)
+		if err != nil {
+			response.Diagnostics.AddAttributeError(path.Root("platform"), "Choose a platform", sentence(err))
+			return
+		}
+		shared.settled = fullyKnown(ctx, blocks[platform.name])
+		driver, err := platform.open(settings(blocks[platform.name].Attributes()), p.options)
+		if err != nil && shared.settled {
+			response.Diagnostics.AddAttributeError(path.Root(platform.name), "Invalid "+platform.name+" settings", sentence(err))
+			return
+		}
+		if err == nil {
+			shared.client = client.New(driver, client.ReferenceValues{Values: stringMap(references), Pending: references.IsUnknown()})
+		}
+	}
+	response.ResourceData, response.DataSourceData, response.ActionData = shared, shared, shared
+	response.EphemeralResourceData, response.ListResourceData = shared, shared
+}
+
+func (p *sandboxProvider) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{
+		func() resource.Resource { return &sandboxResource{} },
+		func() resource.Resource { return &templateResource{} },
+		func() resource.Resource { return &checkpointResource{} },
+		func() resource.Resource { return &execResource{} },
+	}
+}
+
+func (p *sandboxProvider) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{}
+}
+
+func (p *sandboxProvider) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{func() action.Action { return &execAction{} }}
+}
+
+func (p *sandboxProvider) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{
+		func() function.Function { return dotenvFunction{} },
+	}
+}

@@ -1,0 +1,196 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+type sandboxResource struct {
+	resourceBase
+	importable
+}
+
+var (
+	_ resource.ResourceWithValidateConfig = (*sandboxResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*sandboxResource)(nil)
+	_ resource.ResourceWithImportState    = (*sandboxResource)(nil)
+	_ resource.ResourceWithIdentity       = (*sandboxResource)(nil)
+)
+
+func (r *sandboxResource) Metadata(_ context.Context, request resource.MetadataRequest, response *resource.MetadataResponse) {
+	response.TypeName = request.ProviderTypeName
+}
+
+func (r *sandboxResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	const summary = "Cannot create the sandbox"
+	diagnostics := &response.Diagnostics
+	plan, _ := read[sandboxModel](ctx, request.Plan, diagnostics)
+	config, ok := read[sandboxModel](ctx, request.Config, diagnostics)
+	if !ok {
+		return
+	}
+	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultCreateTimeout)
+	defer cancel()
+	spec := config.spec(ctx)
+	var err error
+	if plan.location, err = r.locate(ctx); failed(diagnostics, summary, errors.Join(err, checkSources(spec.Files))) {
+		return
+	}
+	if plan.SpecHash.IsUnknown() {
+		plan.Files = hashFiles(ctx, config.Files, diagnostics)
+		plan.SpecHash = plan.hash(ctx)
+	}
+
+	sandbox, err := r.client.Create(ctx, spec)
+	failed(diagnostics, summary, err)
+	if sandbox.ID == "" {
+		return
+	}
+	// Saved with an error, the sandbox is tainted, not an orphan.
+	if sandbox.ExpiresAt.IsZero() && !sandbox.CreatedAt.IsZero() {
+		sandbox.ExpiresAt = plan.lifetime().Deadline(sandbox.CreatedAt)
+	}
+	plan.fill(sandbox)
+	diagnostics.Append(response.State.Set(ctx, plan)...)
+	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
+}
+
+func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest, response *resource.ReadResponse) {
+	diagnostics := &response.Diagnostics
+	state, ok := read[sandboxModel](ctx, request.State, diagnostics)
+	setIdentity(ctx, response.Identity, state.ID, diagnostics)
+	importing := state.Platform.IsNull()
+	if !ok || !r.settled && !importing {
+		return
+	}
+	ctx, cancel := limitRead(ctx)
+	defer cancel()
+	var err error
+	if importing {
+		state.location, err = r.locate(ctx)
+	} else {
+		err = r.confirmSandbox(ctx, state)
+	}
+	var sandbox client.Sandbox
+	if err == nil {
+		sandbox, err = r.client.Refresh(ctx, state.ID.ValueString(), state.expectation(ctx))
+	}
+	if errors.Is(err, client.ErrNotFound) {
+		response.State.RemoveResource(ctx)
+		return
+	}
+	if failed(diagnostics, "Cannot read sandbox "+state.ID.ValueString(), err) {
+		return
+	}
+	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
+	if importing {
+		state.adopt(sandbox, r.client.Capabilities(client.BootDefault))
+	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
+		return
+	}
+	state.Status, state.ExpiresAt = status, expiresAt
+	diagnostics.Append(response.State.Set(ctx, state)...)
+}
+
+// adopt sets all that a platform can tell of a sandbox that was made elsewhere.
+func (m *sandboxModel) adopt(sandbox client.Sandbox, capabilities client.Capabilities) {
+	m.ID, m.Name, m.Labels = types.StringValue(sandbox.ID), textOrNull(sandbox.Name), mapOrNull(sandbox.Labels)
+	m.Status, m.Region = types.StringValue(string(sandbox.Status)), textOrNull(sandbox.Region)
+	m.CreatedAt, m.ExpiresAt = timeValue(sandbox.CreatedAt), timeValue(sandbox.ExpiresAt)
+	m.PrivateNetwork, m.URLs = types.BoolValue(sandbox.Private), urlsValue(sandbox.URLs)
+	m.PrivateAddress, m.ConnectCommand = textOrNull(sandbox.PrivateAddress), textOrNull(sandbox.ConnectCommand)
+	m.TTLEnforcement = textOrNull(string(sandbox.Enforcement))
+	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
+	m.IsolationClass = types.StringValue(string(capabilities.Isolation))
+}
+
+// confirmSandbox gives client.ErrNotFound for a sandbox that lives elsewhere and is past its deadline.
+func (r *sandboxResource) confirmSandbox(ctx context.Context, state sandboxModel) error {
+	err := r.confirm(ctx, state.location)
+	if errors.Is(err, errElsewhere) && state.expectation(ctx).Expired() {
+		return client.ErrNotFound
+	}
+	return err
+}
+
+func (r *sandboxResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	diagnostics := &response.Diagnostics
+	plan, _ := read[sandboxModel](ctx, request.Plan, diagnostics)
+	state, _ := read[sandboxModel](ctx, request.State, diagnostics)
+	config, ok := read[sandboxModel](ctx, request.Config, diagnostics)
+	if !ok {
+		return
+	}
+	ctx, cancel := limit(ctx, "update", plan.Timeouts.Update, defaultCreateTimeout)
+	defer cancel()
+	sandbox, err := r.update(ctx, plan, state, config.spec(ctx), diagnostics)
+	if errors.Is(err, client.ErrNotFound) {
+		err = errors.New("it has expired or been deleted since the plan: apply again to create it anew")
+	}
+	if failed(diagnostics, "Cannot update sandbox "+state.ID.ValueString(), err) {
+		return
+	}
+	plan.fill(sandbox)
+	diagnostics.Append(response.State.Set(ctx, plan)...)
+	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
+}
+
+func (r *sandboxResource) update(ctx context.Context, plan, state sandboxModel, spec client.Spec, diagnostics *diag.Diagnostics) (sandbox client.Sandbox, err error) {
+	if err := r.confirmSandbox(ctx, state); err != nil {
+		return sandbox, err
+	}
+	id, before, after := state.ID.ValueString(), state.lifetime(), plan.lifetime()
+	change := client.Change{Name: spec.Name, Labels: spec.Labels}
+	if !state.imported() && before.TTL != after.TTL {
+		// The lifetime began at creation, or at the last resume or restart.
+		start := timeOf(state.CreatedAt)
+		if !state.ExpiresAt.IsNull() && before.TTL != 0 && before.TTL != client.Forever {
+			start = timeOf(state.ExpiresAt).Add(-before.TTL)
+		}
+		change.TTL, change.ExpiresAt = after.TTL, after.Deadline(start)
+	}
+	if !plan.Status.Equal(state.Status) {
+		if sandbox, err = r.client.Revive(ctx, id, spec); err != nil {
+			return sandbox, err
+		}
+		if state.Status.ValueString() == string(client.StatusStopped) {
+			change.TTL = 0 // The resume has set it.
+		}
+	}
+	if change.TTL != 0 {
+		sandbox.ExpiresAt = change.ExpiresAt
+		if !change.ExpiresAt.IsZero() && change.ExpiresAt.Before(time.Now()) {
+			diagnostics.AddAttributeWarning(path.Root("ttl"), "The new ttl has already ended",
+				fmt.Sprintf("A ttl counts from creation, so sandbox %s expires now. The next apply brings it back.", id))
+		}
+	}
+	if change.TTL != 0 || !plan.Name.Equal(state.Name) || !plan.Labels.Equal(state.Labels) {
+		err = r.client.Update(ctx, id, change)
+	}
+	return sandbox, err
+}
+
+func (r *sandboxResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	state, ok := read[sandboxModel](ctx, request.State, &response.Diagnostics)
+	if !ok {
+		return
+	}
+	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, defaultDeleteTimeout)
+	defer cancel()
+	err := r.confirmSandbox(ctx, state)
+	if err == nil {
+		err = r.client.Delete(ctx, state.ID.ValueString())
+	}
+	if !errors.Is(err, client.ErrNotFound) {
+		failed(&response.Diagnostics, "Cannot delete sandbox "+state.ID.ValueString(), err)
+	}
+}

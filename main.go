@@ -1,0 +1,46 @@
+// Command terraform-provider-sandbox is a Terraform and OpenTofu provider for ephemeral sandboxes.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+
+	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/provider"
+)
+
+const address = "terraform.local/local/sandbox"
+
+// version is set by the linker.
+var version = "dev"
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	if len(os.Args) > 1 {
+		if role := local.Role(os.Args[1]); role != nil {
+			return role(os.Args[2:])
+		}
+	}
+	debug := flag.Bool("debug", false, "serve in the foreground, for a debugger")
+	printVersion := flag.Bool("version", false, "print the version")
+	flag.Parse()
+	if *printVersion {
+		fmt.Println("terraform-provider-sandbox", version)
+		return nil
+	}
+	var options []tf6server.ServeOpt
+	if *debug {
+		options = append(options, tf6server.WithManagedDebug())
+	}
+	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return provider.NewServer(provider.Options{Version: version}) }, options...)
+}
