@@ -87,9 +87,11 @@ func (r *execResource) ModifyPlan(ctx context.Context, request resource.ModifyPl
 	} else {
 		state, _ := read[execModel](ctx, request.State, diagnostics)
 		plan.execOutcome, session = state.execOutcome, state.Session
-		// Terraform passes over the paths whose values are the same.
-		for name := range request.Plan.Schema.GetAttributes() {
-			response.RequiresReplace.Append(path.Root(name))
+		// Terraform passes over the paths whose values are the same, unless they are write-only.
+		for name, attribute := range request.Plan.Schema.GetAttributes() {
+			if !attribute.IsWriteOnly() {
+				response.RequiresReplace.Append(path.Root(name))
+			}
 		}
 		response.RequiresReplace.Append(path.Root("file"), path.Root("download"))
 	}

@@ -1,6 +1,9 @@
 package local
 
 import (
+	"context"
+	"strings"
+
 	"terraform-provider-sandbox/internal/client/local/agent"
 	"terraform-provider-sandbox/internal/client/local/container"
 	"terraform-provider-sandbox/internal/client/local/supervisor"
@@ -19,4 +22,13 @@ func Role(name string) func(args []string) error {
 		return clean
 	}
 	return nil
+}
+
+// clean is the command "terraform-provider-sandbox clean [DIRECTORY]".
+func clean(args []string) error {
+	platform, err := New(Config{Directory: strings.Join(args, "")})
+	if err != nil {
+		return err
+	}
+	return platform.Clean(context.Background())
 }

@@ -1,0 +1,148 @@
+package clienttest
+
+import (
+	"context"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+func (s suite) tryCapture(id string, naming client.Naming, previous *client.Checkpoint) (client.Checkpoint, error) {
+	checkpoint, err := s.Capture(s.Context(), id, naming, previous)
+	if checkpoint.ID != "" {
+		s.Cleanup(func() { require.NoError(s, s.DeleteCheckpoint(context.Background(), checkpoint.Ref())) })
+	}
+	return checkpoint, err
+}
+
+func (s suite) capture(id string, naming client.Naming, previous *client.Checkpoint) client.Checkpoint {
+	s.Helper()
+	checkpoint, err := s.tryCapture(id, naming, previous)
+	require.NoError(s, err)
+	return checkpoint
+}
+
+func freshName() client.Naming { return client.Naming{Name: "conformance-" + client.RandomName(8)} }
+
+func from(ref client.CheckpointRef) client.Spec {
+	return client.Spec{Boot: client.Boot{Kind: client.BootCheckpoint, Checkpoint: ref}}
+}
+
+func (s suite) original() string {
+	return s.create(client.Spec{
+		Variables: client.Variables{Plain: map[string]string{"OLD": "1"}, Secret: map[string]string{"OLD_SECRET": "hunter2-canary"}},
+		Setup:     []string{"mkdir /data && echo kept > /data/file && ln -s file /data/link && chmod 751 /data"},
+	})
+}
+
+// requireCopy checks that files carried over and variables did not.
+func (s suite) requireCopy(spec client.Spec) string {
+	spec.Variables.Plain = map[string]string{"NEW": "2"}
+	id := s.create(spec)
+	require.Equal(s, "kept\n751\n[] [] [2]\n", s.sh(id, `cat /data/link; stat -c %a /data; echo "[$OLD] [$OLD_SECRET] [$NEW]"`))
+	require.Empty(s, s.sh(id, "grep -rls 'hunter2-canar[y]' /tmp /var/tmp /run /root /home /data /etc /dev/shm || true"), "a capture holds no secret")
+	return id
+}
+
+func (s suite) checkpoints() {
+	source := s.original()
+	checkpoint := s.capture(source, freshName(), nil)
+	s.sh(source, "echo later > /data/file")
+	require.NoError(s, s.Delete(s.Context(), source))
+	_, err := s.tryCapture(source, freshName(), nil)
+	require.ErrorIs(s, err, client.ErrNotRunning)
+
+	first := s.requireCopy(from(checkpoint.Ref()))
+	s.sh(first, "rm -r /data; mkdir /data; echo second > /data/other")
+	second := s.capture(first, freshName(), nil)
+	byName := s.requireCopy(from(client.CheckpointRef{Name: checkpoint.Name}))
+
+	require.NoError(s, s.DeleteCheckpoint(s.Context(), checkpoint.Ref()))
+	_, err = s.Checkpoint(s.Context(), checkpoint.Ref())
+	require.ErrorIs(s, err, client.ErrNotFound)
+	require.Equal(s, "kept\n", s.sh(byName, "cat /data/file"), "deleting a checkpoint harms no sandbox")
+	require.Equal(s, "other\n", s.sh(s.create(from(second.Ref())), "ls /data"), "nor a later checkpoint, which keeps its deletions")
+	_, err = s.tryCreate(from(checkpoint.Ref()))
+	require.ErrorContains(s, err, "does not exist")
+}
+
+func (s suite) checkpointNames() {
+	source, naming := s.create(client.Spec{}), freshName()
+	first := s.capture(source, naming, nil)
+	_, err := s.tryCapture(source, naming, nil)
+	require.ErrorIs(s, err, client.ErrNameTaken)
+
+	again := s.capture(source, naming, &first)
+	require.NotEqual(s, first.ID, again.ID)
+	naming.Overwrite = true
+	usurper := s.capture(source, naming, nil)
+	for _, replaced := range []client.Checkpoint{first, again} {
+		_, err = s.Checkpoint(s.Context(), replaced.Ref())
+		require.ErrorIs(s, err, client.ErrNotFound)
+		require.NoError(s, s.DeleteCheckpoint(s.Context(), replaced.Ref()), "which must leave the new holder of the name alone")
+	}
+
+	other, renamed := s.capture(source, freshName(), nil), freshName()
+	require.ErrorIs(s, s.RenameCheckpoint(s.Context(), usurper.Ref(), client.Naming{Name: other.Name}), client.ErrNameTaken)
+	require.NoError(s, s.RenameCheckpoint(s.Context(), usurper.Ref(), renamed))
+	found, err := s.Checkpoint(s.Context(), client.CheckpointRef{Name: renamed.Name})
+	require.NoError(s, err)
+	require.Equal(s, usurper.ID, found.ID, "a rename keeps the ID")
+	listed, err := s.ListCheckpoints(s.Context())
+	require.NoError(s, err)
+	require.Contains(s, listed, found)
+}
+
+func (s suite) fork() {
+	before, err := s.platform.ListCheckpoints(s.Context())
+	require.NoError(s, err)
+	source := s.original()
+	fork := s.requireCopy(client.Spec{Boot: client.Boot{Kind: client.BootFork, ForkOf: source}})
+	s.sh(fork, "echo forked > /data/file")
+	require.Equal(s, "kept\n", s.sh(source, "cat /data/file"))
+	require.NoError(s, s.Delete(s.Context(), source))
+	require.Equal(s, "forked\n", s.sh(fork, "cat /data/file"))
+	after, err := s.platform.ListCheckpoints(s.Context())
+	require.NoError(s, err)
+	require.Len(s, after, len(before), "a fork leaves no checkpoint")
+
+	_, err = s.tryCreate(client.Spec{Boot: client.Boot{Kind: client.BootFork, ForkOf: source}})
+	require.ErrorIs(s, err, client.ErrNotRunning)
+}
+
+func (s suite) templates() {
+	recipe := client.Recipe{
+		Workdir:   "/build dir",
+		Variables: map[string]string{"BUILD": AwkwardText},
+		Steps:     []string{"cat /proc/sys/kernel/random/uuid > stamp # " + client.RandomName(8), `printf %s "$BUILD" > text`},
+	}
+	s.Cleanup(func() { require.NoError(s, s.ForgetTemplate(context.Background(), recipe)) })
+	spec := client.Spec{Boot: client.Boot{Kind: client.BootTemplate, Template: recipe}}
+
+	var ids [2]string
+	var group errgroup.Group
+	for index := range ids {
+		group.Go(func() error {
+			sandbox, err := s.tryCreate(spec)
+			ids[index] = sandbox.ID
+			return err
+		})
+	}
+	require.NoError(s, group.Wait())
+	stamp := s.sh(ids[0], "cat stamp")
+	require.NotEmpty(s, stamp)
+	require.Equal(s, stamp, s.sh(ids[1], "cat stamp"), "equal builds at the same time run once")
+	require.Equal(s, AwkwardText+"[]", s.sh(ids[0], `cat text; printf '[%s]' "$BUILD"`))
+
+	require.NoError(s, s.ForgetTemplate(s.Context(), recipe))
+	require.Equal(s, stamp, s.sh(ids[0], "cat stamp"), "a lost cache harms no sandbox")
+	require.Equal(s, AwkwardText, s.sh(s.create(spec), "cat text"), "and is built again")
+
+	before := s.liveIDs()
+	broken := client.Recipe{Steps: []string{"true", "exit 5 # " + client.RandomName(8)}}
+	require.Error(s, s.BuildTemplate(s.Context(), broken))
+	require.Error(s, s.BuildTemplate(s.Context(), broken), "a failed build is not cached")
+	require.ElementsMatch(s, before, s.liveIDs(), "no builder is left running")
+}

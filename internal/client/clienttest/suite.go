@@ -1,0 +1,155 @@
+// Package clienttest is the conformance suite that every driver passes, against a mock or the
+// real service. Where a platform lacks a feature, the suite checks that it is refused.
+package clienttest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// AwkwardText holds what shells, templates and encoders like to eat.
+const AwkwardText = "-n  two  spaces 'single' \"double\" `date` $(id) $HOME ${X} \\n \\ %s ! ~ * # ; & | < > \t é 日本 🙂\r\n\nlast line\n\n"
+
+// suite is one test's view of a platform.
+type suite struct {
+	*testing.T
+	*client.Client
+	platform client.Platform
+}
+
+// Run checks a driver. It deletes all that it makes, and keeps at most four sandboxes at a time.
+func Run(t *testing.T, platform client.Platform) {
+	t.Helper()
+	cases := []struct {
+		name  string
+		needs client.Feature
+		run   func(suite)
+	}{
+		{"Lifecycle", "", suite.lifecycle},
+		{"Refusals", "", suite.refusals},
+		{"Commands", client.FeatureExec, suite.commands},
+		{"Stopping", client.FeatureExec, suite.stopping},
+		{"Sessions", client.FeatureExec, suite.sessions},
+		{"Files", client.FeatureFiles, suite.files},
+		{"Provisioning", client.FeatureSetup, suite.provisioning},
+		{"Services", client.FeatureExec, suite.services},
+		{"Checkpoints", client.FeatureCheckpoint, suite.checkpoints},
+		{"CheckpointNames", client.FeatureCheckpoint, suite.checkpointNames},
+		{"Fork", client.FeatureFork, suite.fork},
+		{"Templates", client.FeatureTemplate, suite.templates},
+	}
+	for _, c := range cases {
+		if platform.Capabilities(client.BootDefault).Require(c.needs) != nil {
+			continue // Refusals covers it.
+		}
+		t.Run(c.name, func(t *testing.T) {
+			c.run(suite{t, client.New(platform, client.ReferenceValues{}), platform})
+		})
+	}
+}
+
+func (s suite) can(feature client.Feature) bool {
+	return s.Capabilities(client.BootDefault).Require(feature) == nil
+}
+
+func (s suite) tryCreate(spec client.Spec) (client.Sandbox, error) {
+	spec.Lifetime.TTL = 5 * time.Minute // The most that every plan of every platform allows.
+	sandbox, err := s.Create(s.Context(), spec)
+	if sandbox.ID != "" {
+		s.Cleanup(func() { require.NoError(s, s.Delete(context.Background(), sandbox.ID)) })
+	}
+	return sandbox, err
+}
+
+func (s suite) create(spec client.Spec) string {
+	s.Helper()
+	sandbox, err := s.tryCreate(spec)
+	require.NoError(s, err)
+	return sandbox.ID
+}
+
+type outcome struct {
+	client.Result
+	stdout, stderr string
+}
+
+func (s suite) try(id string, command client.Command) (outcome, error) {
+	var stdout, stderr strings.Builder
+	command.Stdout, command.Stderr = &stdout, &stderr
+	result, err := s.Exec(s.Context(), id, command)
+	return outcome{result, stdout.String(), stderr.String()}, err
+}
+
+func (s suite) run(id string, command client.Command) outcome {
+	s.Helper()
+	ran, err := s.try(id, command)
+	require.NoError(s, err)
+	return ran
+}
+
+// sh gives a shell command's standard output.
+func (s suite) sh(id, command string) string {
+	s.Helper()
+	return s.run(id, client.Command{Argv: client.Shell(command)}).stdout
+}
+
+func (s suite) liveIDs() (ids []string) {
+	sandboxes, err := s.List(s.Context())
+	require.NoError(s, err)
+	for _, sandbox := range sandboxes {
+		ids = append(ids, sandbox.ID)
+	}
+	return ids
+}
+
+func (s suite) lifecycle() {
+	scope, err := s.Scope(s.Context())
+	require.NoError(s, err)
+	require.NotEmpty(s, scope)
+
+	// Names are not unique, and need not suit the platform.
+	spec := client.Spec{Name: "Conformance: PR #42", Labels: map[string]string{"purpose": "conformance"}}
+	id, twin := s.create(spec), s.create(spec)
+	require.NotEqual(s, id, twin)
+	sandbox, err := s.Refresh(s.Context(), id, client.Expectation{})
+	require.NoError(s, err)
+	require.Equal(s, id, sandbox.ID)
+	require.Equal(s, client.StatusRunning, sandbox.Status)
+	require.Subset(s, s.liveIDs(), []string{id, twin})
+	require.NoError(s, s.Update(s.Context(), id, client.Change{Name: "renamed"}))
+
+	require.NoError(s, s.Delete(s.Context(), id))
+	_, err = s.Refresh(s.Context(), id, client.Expectation{})
+	require.ErrorIs(s, err, client.ErrNotFound)
+	require.NotContains(s, s.liveIDs(), id)
+	require.Contains(s, s.liveIDs(), twin)
+	require.NoError(s, s.Delete(s.Context(), id), "deleting twice")
+	if s.can(client.FeatureExec) {
+		_, err = s.try(id, client.Command{Argv: []string{"true"}})
+		require.ErrorIs(s, err, client.ErrNotRunning)
+	}
+}
+
+func (s suite) refusals() {
+	before := s.liveIDs()
+	for feature, spec := range Specs() {
+		if s.can(feature) {
+			continue
+		}
+		sandbox, err := s.Create(s.Context(), spec)
+		refusal, tied := errors.AsType[*client.AttributeError](err)
+		require.True(s, tied, "%s: %v", feature, err)
+		require.Equal(s, feature.Attribute(), refusal.Attribute)
+		require.ErrorContains(s, err, s.Client.Name())
+		require.Empty(s, sandbox.ID)
+	}
+	require.Empty(s, slices.DeleteFunc(s.liveIDs(), func(id string) bool { return slices.Contains(before, id) }))
+}

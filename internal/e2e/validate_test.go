@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/testenv"
+)
+
+// badInput is a resource's body, with ";" for line ends and "!" before the line that is to be blamed.
+type badInput struct{ kind, body, says string }
+
+var badInputs = []badInput{
+	{"sandbox", `!ttl = "2 hours"`, "not a duration"},
+	{"sandbox", `!idle_timeout = "0s"`, "too short"},
+	{"sandbox", `!memory = "512"`, "not a size"},
+	{"sandbox", `!cpu = 0`, "must be between"},
+	{"sandbox", `!variables = { "my-name" = "1" }`, "not a variable name"},
+	{"sandbox", `!variables = { A = "\u0000" }`, "NUL"},
+	{"sandbox", `!variable_references = { A = "plain" }`, "not a reference"},
+	{"sandbox", `variables = { A = "1" };!variables_wo = { A = "2" }`, "in both"},
+	{"sandbox", `!image = "https://Example.com/App"`, "not an image reference"},
+	{"sandbox", `!workdir = "app"`, "not a path"},
+	{"sandbox", `!setup = [""]`, "empty"},
+	{"sandbox", `!allowed_egress = ["https://example.com"]`, "not a destination"},
+	{"sandbox", `image = "debian";!checkpoint = { name = "a" }`, "exclude each other"},
+	{"sandbox", `!checkpoint = {}`, "neither id nor name"},
+	{"sandbox", `!template = { id = "tpl-1" }`, "whole resource"},
+	{"sandbox", `file {;!path = "/a/../b";content = "";}`, "not a path"},
+	{"sandbox", `file {;path = "/a";content = "";!mode = "rw";}`, "not a file mode"},
+	{"sandbox", `file {;path = "/a";content = "";!source = "a";}`, "exclude each other"},
+	{"sandbox", `service {;name = "a";command = "a";!argv = ["a"];}`, "exclude each other"},
+	{"sandbox", `service {;name = "a";command = "a";};service {;!name = "a";command = "a";}`, "its own"},
+	{"sandbox_checkpoint", `!name = "has space"`, "not a checkpoint name"},
+	{"sandbox_exec", `sandbox_id = "a";command = "a";!argv = ["a"]`, "exclude each other"},
+	{"sandbox_exec", `sandbox_id = "a";command = "a";detach = true;!timeout = "1m"`, "exclude each other"},
+	{"sandbox_exec", `sandbox_id = "a";command = "a";download {;!path = "/";destination = "a";}`, "whole file system"},
+}
+
+// configOf gives the configuration, and what should be said of each line that is to be blamed.
+func configOf(inputs []badInput, firstLine int) (string, map[int]string) {
+	var lines []string
+	blamed := map[int]string{}
+	for index, input := range inputs {
+		for line := range strings.SplitSeq(fmt.Sprintf(`resource %q "r%d" {;%s;}`, input.kind, index, input.body), ";") {
+			line, marked := strings.CutPrefix(line, "!")
+			if marked {
+				blamed[firstLine+len(lines)] = input.says
+			}
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n"), blamed
+}
+
+func TestBadInputFailsValidationOnItsAttribute(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli string) {
+		w := testenv.NewWorkspace(t, cli)
+		config, blamed := configOf(badInputs, 1)
+		w.Configure("")
+		w.Write("bad.tf", config)
+		printed, _ := w.Command("validate", "-json").Output()
+		var report tfjson.ValidateOutput
+		require.NoError(t, json.Unmarshal(printed, &report))
+		said := map[int]string{}
+		for _, diagnostic := range report.Diagnostics {
+			said[diagnostic.Range.Start.Line] += diagnostic.Detail
+		}
+		for line, want := range blamed {
+			assert.Contains(t, said[line], want, "line %d: %s", line, strings.Split(config, "\n")[line-1])
+		}
+		assert.Len(t, said, len(blamed), "%v", said)
+	})
+}

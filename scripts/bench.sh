@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Usage: scripts/bench.sh PROVIDER [PATTERN]
+# Runs the benchmarks beside their peers, in a network namespace with no route out.
+set -euo pipefail
+[ "$(id -u)" = 0 ] || { echo "The peer, Docker Engine, needs root: run sudo make bench." >&2; exit 1; }
+export SANDBOX_TEST_PROVIDER=$1
+
+# A private Docker Engine, unpacked and not installed.
+if ! command -v dockerd >/dev/null; then
+  if [ ! -x .tools/docker/usr/sbin/dockerd ]; then
+    mkdir -p .tools/docker
+    apt-get update -qq
+    (cd .tools/docker && apt-get download -qq docker.io containerd libdevmapper1.02.1 && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
+  fi
+  PATH=$PWD/.tools/docker/usr/sbin:$PWD/.tools/docker/usr/bin:$PATH
+  export LD_LIBRARY_PATH=$PWD/.tools/docker/lib/$(uname -m)-linux-gnu
+fi
+[ -d .tools/docker-provider ] ||
+  micromamba create --quiet --yes --prefix "$PWD/.tools/docker-provider" --override-channels --channel conda-forge --no-deps terraform-provider-docker=4.2.0
+
+go test -c -tags bench -o .build/bench ./tools/bench
+unshare --net --mount sh -c 'ip link set lo up && exec "$@"' sh .build/bench -test.run '^$' -test.bench "${2:-.}" -test.benchtime 1x -test.timeout 60m |
+  grep --line-buffered -vE '^(goos|goarch|pkg|PASS|Benchmark\S+\s*($|1\s))'
