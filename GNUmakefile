@@ -12,7 +12,7 @@ TOOLS := scripts/tools.sh
 # The CLI that "make demo" uses: terraform or tofu.
 CLI ?= terraform
 
-.PHONY: build demo test install lint docs check-docs bench fuzz
+.PHONY: build demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk
 
 build:
 	@$(TOOLS) go
@@ -22,9 +22,22 @@ demo: build
 	@$(TOOLS) $(CLI) runc
 	@scripts/demo.sh $(CLI) '$(PROVIDER)'
 
-test: build
+test: build railway-sdk
 	@$(TOOLS) terraform tofu runc
 	@SANDBOX_TEST_PROVIDER='$(PROVIDER)' scripts/test.sh
+
+railway-sdk:
+	@$(TOOLS) node
+	@cd tools/railway-sdk && { [ -d node_modules/railway ] || PATH="$$(dirname "$$(readlink -f ../../.tools/bin/node)"):$$PATH" npm ci --ignore-scripts --no-audit --no-fund --silent; }
+
+# This one spends a real account's quota, and is never part of CI.
+test-live: build
+	PLATFORM='$(PLATFORM)' SANDBOX_TEST_PROVIDER='$(PROVIDER)' go test -tags live -count 1 -timeout 0 -v ./tools/live
+
+mock: build
+	@$(TOOLS) runc
+	@go build -o .build/mock ./tools/mock
+	@.build/mock -provider '$(PROVIDER)' $(MOCK_FLAGS) '$(PLATFORM)'
 
 install: build
 	@scripts/install.sh '$(PROVIDER)'
@@ -36,6 +49,11 @@ lint:
 	GOOS=windows go build ./...
 	golangci-lint run
 
+generate:
+	@$(TOOLS) go
+	go -C tools/generate build -o ../../.build/genqlient github.com/Khan/genqlient
+	.build/genqlient internal/client/railway/api/genqlient.yaml
+
 docs: build
 	@$(TOOLS) terraform
 	scripts/docs.sh '$(PROVIDER)' docs
@@ -45,9 +63,9 @@ check-docs: build
 	scripts/docs.sh '$(PROVIDER)' .build/docs
 	diff -ru docs .build/docs || { echo 'docs/ is stale: run "make docs"' >&2; exit 1; }
 
-bench: build
+bench: build railway-sdk
 	@$(TOOLS) terraform tofu runc
-	scripts/bench.sh '$(PROVIDER)' $(ONLY)
+	scripts/bench.sh '$(PROVIDER)' '$(ONLY)'
 
 FUZZTIME ?= 10s
 fuzz:

@@ -37,6 +37,10 @@ describe() {
     least=2.12 pinned=2.12.2 base=https://github.com/golangci/golangci-lint/releases/download/v$pinned/golangci-lint-$pinned
     url=$base-$os-$arch.tar.gz sums=$base-checksums.txt member=golangci-lint-$pinned-$os-$arch/golangci-lint
     ;;
+  node)
+    least=22 pinned=22.22.3 package=nodejs name=node-v$pinned-$os-${arch/amd64/x64}
+    url=https://nodejs.org/dist/v$pinned/$name.tar.gz sums=https://nodejs.org/dist/v$pinned/SHASUMS256.txt member=$name/bin/node
+    ;;
   *)
     echo "tools.sh: unknown tool $1" >&2
     exit 2

@@ -107,7 +107,8 @@ type Capabilities struct {
 	// Refuses gives, for each feature that the platform lacks, the reason and the way out.
 	Refuses map[Feature]string
 	// Limits refuses values of features that the platform has. Unknown values arrive zero.
-	Limits func(Spec) []*AttributeError
+	Limits       func(Spec) []*AttributeError
+	RecipeLimits func(Recipe) []*AttributeError
 
 	DefaultImage string        // What BootDefault boots, where that is an image.
 	DefaultTTL   time.Duration // Zero where the platform decides.
@@ -134,6 +135,13 @@ func (c Capabilities) Require(feature Feature) error {
 // Limit words the refusal of a value, for Limits.
 func Limit(attribute, format string, args ...any) *AttributeError {
 	return &AttributeError{attribute, fmt.Errorf(format, args...)}
+}
+
+func (c Capabilities) named(limits []*AttributeError) (problems []error) {
+	for _, limit := range limits {
+		problems = append(problems, Limit(limit.Attribute, "on the %s platform, %w", c.Platform, limit.Err))
+	}
+	return problems
 }
 
 // EnforcementOf says how the platform keeps a lifetime.
@@ -168,9 +176,7 @@ func (c *Client) Check(spec Spec) []error {
 		return problems
 	}
 	if capabilities.Limits != nil {
-		for _, problem := range capabilities.Limits(spec) {
-			problems = append(problems, Limit(problem.Attribute, "on the %s platform, %w", capabilities.Platform, problem.Err))
-		}
+		problems = capabilities.named(capabilities.Limits(spec))
 	}
 	if spec.Boot.Kind == BootTemplate {
 		for _, problem := range c.CheckRecipe(spec.Boot.Template) {
@@ -194,10 +200,15 @@ func (c *Client) Check(spec Spec) []error {
 
 // CheckRecipe gives each reason that the platform cannot build this template.
 func (c *Client) CheckRecipe(recipe Recipe) []error {
-	if err := c.Capabilities(BootTemplate).Require(FeatureTemplate); err != nil {
+	capabilities := c.Capabilities(BootTemplate)
+	if err := capabilities.Require(FeatureTemplate); err != nil {
 		return []error{&AttributeError{"steps", err}}
 	}
-	return c.Check(recipe.builder())
+	problems := c.Check(recipe.builder())
+	if capabilities.RecipeLimits != nil {
+		problems = append(problems, capabilities.named(capabilities.RecipeLimits(recipe))...)
+	}
+	return problems
 }
 
 // CheckCommand gives each reason that the platform cannot run this command.

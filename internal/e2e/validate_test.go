@@ -44,14 +44,14 @@ var badInputs = []badInput{
 }
 
 // configOf gives the configuration, and what should be said of each line that is to be blamed.
-func configOf(inputs []badInput, firstLine int) (string, map[int]string) {
+func configOf(inputs []badInput) (string, map[int]string) {
 	var lines []string
 	blamed := map[int]string{}
 	for index, input := range inputs {
 		for line := range strings.SplitSeq(fmt.Sprintf(`resource %q "r%d" {;%s;}`, input.kind, index, input.body), ";") {
 			line, marked := strings.CutPrefix(line, "!")
 			if marked {
-				blamed[firstLine+len(lines)] = input.says
+				blamed[1+len(lines)] = input.says
 			}
 			lines = append(lines, line)
 		}
@@ -62,19 +62,31 @@ func configOf(inputs []badInput, firstLine int) (string, map[int]string) {
 func TestBadInputFailsValidationOnItsAttribute(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli string) {
 		w := testenv.NewWorkspace(t, cli)
-		config, blamed := configOf(badInputs, 1)
+		config, blamed := configOf(badInputs)
 		w.Configure("")
 		w.Write("bad.tf", config)
 		printed, _ := w.Command("validate", "-json").Output()
 		var report tfjson.ValidateOutput
 		require.NoError(t, json.Unmarshal(printed, &report))
-		said := map[int]string{}
-		for _, diagnostic := range report.Diagnostics {
-			said[diagnostic.Range.Start.Line] += diagnostic.Detail
-		}
-		for line, want := range blamed {
-			assert.Contains(t, said[line], want, "line %d: %s", line, strings.Split(config, "\n")[line-1])
-		}
-		assert.Len(t, said, len(blamed), "%v", said)
+		requireBlamed(t, config, blamed, report.Diagnostics)
 	})
+}
+
+func requireBlamed(t *testing.T, config string, blamed map[int]string, diagnostics []tfjson.Diagnostic) {
+	t.Helper()
+	lines := strings.Split(config, "\n")
+	said := map[int]string{}
+	for _, diagnostic := range diagnostics {
+		require.NotNil(t, diagnostic.Range, diagnostic.Detail)
+		line := diagnostic.Range.Start.Line
+		// The CLIs show an error about all blocks of a type at their resource.
+		if blamed[line] == "" && blamed[line+1] != "" && strings.HasSuffix(lines[line], "{") {
+			line++
+		}
+		said[line] += diagnostic.Detail
+	}
+	for line, want := range blamed {
+		assert.Contains(t, said[line], want, "line %d: %s", line, lines[line-1])
+	}
+	assert.Len(t, said, len(blamed), "%v", said)
 }

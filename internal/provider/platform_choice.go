@@ -89,3 +89,20 @@ func choosePlatform(configured string, blocks map[string]types.Object) (platform
 	}
 	return platforms[0], nil
 }
+
+// Capabilities gives what each platform can do, for the manual and for tests.
+func Capabilities() (all []client.Capabilities) {
+	for _, platform := range platforms {
+		all = append(all, platform.capabilities(client.BootDefault))
+	}
+	return all
+}
+
+// Open gives a platform's driver as the environment configures it.
+func Open(name string, options Options) (client.Platform, error) {
+	platform, err := choosePlatform(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return platform.open(nil, options)
+}

@@ -3,6 +3,7 @@ package provider
 import (
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/client/railway"
 )
 
 // platforms maps each provider block to its driver. The first is the default.
@@ -21,6 +22,30 @@ var platforms = []platform{
 			return local.New(local.Config{
 				Directory: s.get("directory"), Environment: s.get("environment"), DefaultImage: s.get("default_image"),
 				Runtime: s.get("runtime"), Executable: options.Executable, UserAgent: options.userAgent(),
+			})
+		},
+	},
+	{
+		name:           railway.Name,
+		description:    "Railway Sandboxes.",
+		capabilities:   railway.Capabilities,
+		tokenVariables: railway.TokenVariables,
+		settings: []setting{
+			{name: "token", description: "An account or workspace token. Default: `RAILWAY_API_TOKEN`.", sensitive: true},
+			{name: "project_token", description: "A project token, which implies its environment. Default: `RAILWAY_TOKEN`, which wins over `RAILWAY_API_TOKEN`.", sensitive: true},
+			{name: "project", description: "The project's name or ID, to find an environment by name. Default: `RAILWAY_PROJECT_ID`."},
+			{name: "environment", description: "The environment's name or ID. Default: `RAILWAY_ENVIRONMENT_ID`, else the project token's."},
+			{name: "region", description: "Where new sandboxes and template builds run. Copies stay in their source's region. Default: Railway's."},
+			{name: "identity_file", description: "A private SSH key that Railway knows, for tunnels. Default: the SSH agent's keys and the usual files in `~/.ssh`."},
+			{name: "endpoint", description: "The GraphQL URL. Default: `RAILWAY_GRAPHQL_ENDPOINT`, else Railway's.", check: client.CheckEndpoint},
+			{name: "exec_endpoint", description: "The exec socket's URL. Default: `RAILWAY_TCP_PROXY_WS_ENDPOINT`, else derived from `endpoint`.", check: client.CheckEndpoint},
+			{name: "ssh_endpoint", description: "The SSH relay, as `host:port`. Default: `SANDBOX_RAILWAY_SSH_ENDPOINT`, else derived from `endpoint`."},
+		},
+		open: func(s settings, options Options) (client.Platform, error) {
+			return railway.New(railway.Config{
+				Token: s.get("token"), ProjectToken: s.get("project_token"), Project: s.get("project"), Environment: s.get("environment"),
+				Region: s.get("region"), IdentityFile: s.get("identity_file"), Endpoint: s.get("endpoint"), ExecEndpoint: s.get("exec_endpoint"),
+				SSHEndpoint: s.get("ssh_endpoint"), UserAgent: options.userAgent(),
 			})
 		},
 	},

@@ -11,6 +11,8 @@ import (
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/client/railway"
+	"terraform-provider-sandbox/internal/mock"
 )
 
 // Backend is a platform that a test has to itself.
@@ -23,11 +25,18 @@ type Backend struct {
 	Env []string
 	// Store is the local store that holds its sandboxes, or those behind a mock.
 	Store string
+	// Mock is nil on local.
+	Mock *mock.Core
 }
 
 // NewBackend starts a platform: local on a new store, or a vendor's mock.
 func NewBackend(t testing.TB, platform string) Backend {
 	t.Helper()
+	switch platform {
+	case railway.Name:
+		_, _, backend := Railway(t)
+		return backend
+	}
 	require.Equal(t, local.Name, platform)
 	driver, config := Local(t)
 	return Backend{
@@ -39,7 +48,7 @@ func NewBackend(t testing.TB, platform string) Backend {
 }
 
 // FullPlatforms are those that can run commands and capture disks.
-var FullPlatforms = []string{local.Name}
+var FullPlatforms = []string{local.Name, railway.Name}
 
 // Sandboxes lists what runs or is stopped on the platform.
 func (b Backend) Sandboxes(t testing.TB) []client.Sandbox {

@@ -22,45 +22,45 @@ func (s suite) commands() {
 		Workdir:   "/new dir/it's $here",
 		Variables: client.Variables{Plain: map[string]string{"PLAIN": AwkwardText, "EMPTY": ""}, Secret: map[string]string{"SECRET": AwkwardText + "s"}},
 	})
-	require.Equal(s, "/new dir/it's $here\n", s.sh(id, "pwd"))
-	require.Equal(s, AwkwardText+"||"+AwkwardText+"s", s.sh(id, `printf '%s|%s|%s' "$PLAIN" "${EMPTY-unset}" "$SECRET"`))
+	require.Equal(s, "/new dir/it's $here\n", s.Sh(id, "pwd"))
+	require.Equal(s, AwkwardText+"||"+AwkwardText+"s", s.Sh(id, `printf '%s|%s|%s' "$PLAIN" "${EMPTY-unset}" "$SECRET"`))
 
 	withReference := AwkwardText + "${{Postgres.URL}}"
-	require.Equal(s, withReference+"||", s.run(id, client.Command{Argv: []string{"printf", "%s|", withReference, ""}}).stdout)
-	require.Equal(s, withReference+"/tmp\n", s.run(id, client.Command{
+	require.Equal(s, withReference+"||", s.Run(id, client.Command{Argv: []string{"printf", "%s|", withReference, ""}}).Stdout)
+	require.Equal(s, withReference+"/tmp\n", s.Run(id, client.Command{
 		Argv: client.Shell(`printf %s "$PLAIN"; pwd`), Workdir: "/tmp", Variables: client.Variables{Plain: map[string]string{"PLAIN": withReference}},
-	}).stdout)
+	}).Stdout)
 	input := strings.Repeat(AwkwardText+"\x00\xff", 3000)
-	require.True(s, input == s.run(id, client.Command{Argv: []string{"cat"}, Stdin: input}).stdout, "stdin must come back whole") //nolint:testifylint // Too long to print.
-	require.Empty(s, s.sh(id, "cat"), "with no stdin, reading ends at once")
-	s.run(id, client.Command{Argv: []string{"true"}, Stdin: input})
+	require.True(s, input == s.Run(id, client.Command{Argv: []string{"cat"}, Stdin: input}).Stdout, "stdin must come back whole") //nolint:testifylint // Too long to print.
+	require.Empty(s, s.Sh(id, "cat"), "with no stdin, reading ends at once")
+	s.Run(id, client.Command{Argv: []string{"true"}, Stdin: input})
 	long := strings.Repeat("0123456789'", 9000)
-	require.Len(s, s.run(id, client.Command{Argv: []string{"printf", "%s", long}}).stdout, len(long))
+	require.Len(s, s.Run(id, client.Command{Argv: []string{"printf", "%s", long}}).Stdout, len(long))
 
 	var numbers strings.Builder
 	for number := 1; number <= 900_000; number++ {
 		numbers.WriteString(strconv.Itoa(number) + "\n")
 	}
-	require.True(s, numbers.String() == s.sh(id, "seq 1 900000"), "6 MB of output must arrive whole") //nolint:testifylint // Too long to print.
+	require.True(s, numbers.String() == s.Sh(id, "seq 1 900000"), "6 MB of output must arrive whole") //nolint:testifylint // Too long to print.
 
-	ran, err := s.try(id, client.Command{Argv: client.Shell("echo out; echo err >&2; exit 3")})
+	ran, err := s.Try(id, client.Command{Argv: client.Shell("echo out; echo err >&2; exit 3")})
 	var exited *client.ExitError
 	require.ErrorAs(s, err, &exited)
-	require.Equal(s, []any{3, "out\n", "err\n"}, []any{exited.Code, ran.stdout, ran.stderr})
+	require.Equal(s, []any{3, "out\n", "err\n"}, []any{exited.Code, ran.Stdout, ran.Stderr})
 	require.Contains(s, exited.Output, "err")
 	for _, code := range []int{124, 137, 255} {
-		require.Equal(s, code, s.run(id, client.Command{Argv: client.Shell("exit " + strconv.Itoa(code)), AllowedExitCodes: []int{code}}).Code)
+		require.Equal(s, code, s.Run(id, client.Command{Argv: client.Shell("exit " + strconv.Itoa(code)), AllowedExitCodes: []int{code}}).Code)
 	}
-	require.Contains(s, s.run(id, client.Command{Argv: []string{"no-such-program"}, AllowedExitCodes: []int{127}}).stderr, "not found")
-	_, err = s.try(id, client.Command{Argv: []string{"true"}, Workdir: "/missing"})
+	require.Contains(s, s.Run(id, client.Command{Argv: []string{"no-such-program"}, AllowedExitCodes: []int{127}}).Stderr, "not found")
+	_, err = s.Try(id, client.Command{Argv: []string{"true"}, Workdir: "/missing"})
 	require.ErrorContains(s, err, "/missing")
 
-	require.Equal(s, "started\n", s.run(id, client.Command{Argv: client.Shell("sleep 300 & echo started"), Timeout: patience}).stdout,
+	require.Equal(s, "started\n", s.Run(id, client.Command{Argv: client.Shell("sleep 300 & echo started"), Timeout: patience}).Stdout,
 		"a process left in the background must not hold the command up")
 
 	if s.can(client.FeatureExecSecrets) {
 		secret := client.Variables{Secret: map[string]string{"TOKEN": "hunter2-canary"}}
-		require.Equal(s, "a *** b 14\n", s.run(id, client.Command{Argv: client.Shell(`echo "a $TOKEN b ${#TOKEN}"`), Variables: secret}).stdout)
+		require.Equal(s, "a *** b 14\n", s.Run(id, client.Command{Argv: client.Shell(`echo "a $TOKEN b ${#TOKEN}"`), Variables: secret}).Stdout)
 	}
 }
 
@@ -72,11 +72,11 @@ func countProcesses(marker string) string {
 func (s suite) stopping() {
 	id := s.create(client.Spec{})
 	// The leader obeys TERM, and a member of its group does not.
-	ran, err := s.try(id, client.Command{Argv: client.Shell(`(trap '' TERM; exec sleep 7001) & echo begun; sleep 7001`), Timeout: time.Second})
+	ran, err := s.Try(id, client.Command{Argv: client.Shell(`(trap '' TERM; exec sleep 7001) & echo begun; sleep 7001`), Timeout: time.Second})
 	var timedOut *client.TimeoutError
 	require.ErrorAs(s, err, &timedOut)
-	require.Equal(s, "begun\n", ran.stdout)
-	require.Eventually(s, func() bool { return s.sh(id, countProcesses("7001")) == "0\n" }, patience, tick)
+	require.Equal(s, "begun\n", ran.Stdout)
+	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7001")) == "0\n" }, patience, tick)
 
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
@@ -85,34 +85,34 @@ func (s suite) stopping() {
 		_, err := s.Exec(ctx, id, client.Command{Argv: client.Shell("sleep 7002 & sleep 7002")})
 		ended <- err
 	}()
-	require.Eventually(s, func() bool { return s.sh(id, countProcesses("7002")) == "2\n" }, patience, tick)
+	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7002")) == "2\n" }, patience, tick)
 	cancel()
 	require.ErrorIs(s, <-ended, context.Canceled)
-	require.Eventually(s, func() bool { return s.sh(id, countProcesses("7002")) == "0\n" }, patience, tick)
+	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7002")) == "0\n" }, patience, tick)
 
 	go func() {
 		_, err := s.Exec(s.Context(), id, client.Command{Argv: []string{"sleep", "7003"}})
 		ended <- err
 	}()
-	require.Eventually(s, func() bool { return s.sh(id, countProcesses("7003")) != "0\n" }, patience, tick)
+	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7003")) != "0\n" }, patience, tick)
 	require.NoError(s, s.Delete(s.Context(), id))
 	require.Error(s, <-ended, "a command whose sandbox goes must not succeed")
 }
 
 func (s suite) sessions() {
 	id := s.create(client.Spec{})
-	started := s.run(id, client.Command{
+	started := s.Run(id, client.Command{
 		Argv: client.Shell("echo ran >> /runs; cat; until [ -e /go ]; do sleep 0.05; done; echo late >&2; exit 4"), Stdin: "early\n", Detach: true,
 	})
 	require.NotEmpty(s, started.Session)
-	s.sh(id, "touch /go")
+	s.Sh(id, "touch /go")
 	for range 2 {
-		followed := s.run(id, client.Command{Session: started.Session, AllowedExitCodes: []int{4}})
-		require.Equal(s, []any{4, "early\n", "late\n"}, []any{followed.Code, followed.stdout, followed.stderr})
+		followed := s.Run(id, client.Command{Session: started.Session, AllowedExitCodes: []int{4}})
+		require.Equal(s, []any{4, "early\n", "late\n"}, []any{followed.Code, followed.Stdout, followed.Stderr})
 	}
-	require.Equal(s, "ran\n", s.sh(id, "cat /runs"))
+	require.Equal(s, "ran\n", s.Sh(id, "cat /runs"))
 
-	_, err := s.try(id, client.Command{Session: "exec-unknown"})
+	_, err := s.Try(id, client.Command{Session: "exec-unknown"})
 	require.ErrorContains(s, err, "has no session")
 }
 
@@ -122,12 +122,12 @@ func (s suite) services() {
 		{Name: "slow-2", Argv: []string{"sleep", "601"}},
 	}}
 	id := s.create(spec)
-	require.Equal(s, "up\n", s.sh(id, "cat /ups"), "create returns only once the service is ready")
+	require.Equal(s, "up\n", s.Sh(id, "cat /ups"), "create returns only once the service is ready")
 	session, logs, err := s.Logs(s.Context(), id, "slow")
 	require.NoError(s, err)
 	require.Equal(s, []any{true, "starting\n"}, []any{session.Running, logs})
 
-	s.sh(id, "kill $(cat /pid)")
+	s.Sh(id, "kill $(cat /pid)")
 	require.EventuallyWithT(s, func(t *assert.CollectT) {
 		session, _, err := s.Logs(s.Context(), id, "slow")
 		assert.NoError(t, err)
@@ -140,8 +140,8 @@ func (s suite) services() {
 	}
 	_, err = s.Revive(s.Context(), id, spec)
 	require.NoError(s, err)
-	require.Equal(s, "up\nup\n", s.sh(id, "cat /ups"))
-	require.Equal(s, "1\n", s.sh(id, countProcesses("601")), "a live service is not started twice")
+	require.Equal(s, "up\nup\n", s.Sh(id, "cat /ups"))
+	require.Equal(s, "1\n", s.Sh(id, countProcesses("601")), "a live service is not started twice")
 
 	sandbox, err := s.tryCreate(client.Spec{Services: []client.Service{{Name: "broken", Argv: client.Shell("echo cannot bind; exit 9"), ReadyCommand: "false"}}})
 	require.NotEmpty(s, sandbox.ID)

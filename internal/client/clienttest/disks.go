@@ -41,29 +41,29 @@ func (s suite) original() string {
 func (s suite) requireCopy(spec client.Spec) string {
 	spec.Variables.Plain = map[string]string{"NEW": "2"}
 	id := s.create(spec)
-	require.Equal(s, "kept\n751\n[] [] [2]\n", s.sh(id, `cat /data/link; stat -c %a /data; echo "[$OLD] [$OLD_SECRET] [$NEW]"`))
-	require.Empty(s, s.sh(id, "grep -rls 'hunter2-canar[y]' /tmp /var/tmp /run /root /home /data /etc /dev/shm || true"), "a capture holds no secret")
+	require.Equal(s, "kept\n751\n[] [] [2]\n", s.Sh(id, `cat /data/link; stat -c %a /data; echo "[$OLD] [$OLD_SECRET] [$NEW]"`))
+	require.Empty(s, s.Sh(id, "grep -rls 'hunter2-canar[y]' /tmp /var/tmp /run /root /home /data /etc /dev/shm || true"), "a capture holds no secret")
 	return id
 }
 
 func (s suite) checkpoints() {
 	source := s.original()
 	checkpoint := s.capture(source, freshName(), nil)
-	s.sh(source, "echo later > /data/file")
+	s.Sh(source, "echo later > /data/file")
 	require.NoError(s, s.Delete(s.Context(), source))
 	_, err := s.tryCapture(source, freshName(), nil)
 	require.ErrorIs(s, err, client.ErrNotRunning)
 
 	first := s.requireCopy(from(checkpoint.Ref()))
-	s.sh(first, "rm -r /data; mkdir /data; echo second > /data/other")
+	s.Sh(first, "rm -r /data; mkdir /data; echo second > /data/other")
 	second := s.capture(first, freshName(), nil)
 	byName := s.requireCopy(from(client.CheckpointRef{Name: checkpoint.Name}))
 
 	require.NoError(s, s.DeleteCheckpoint(s.Context(), checkpoint.Ref()))
 	_, err = s.Checkpoint(s.Context(), checkpoint.Ref())
 	require.ErrorIs(s, err, client.ErrNotFound)
-	require.Equal(s, "kept\n", s.sh(byName, "cat /data/file"), "deleting a checkpoint harms no sandbox")
-	require.Equal(s, "other\n", s.sh(s.create(from(second.Ref())), "ls /data"), "nor a later checkpoint, which keeps its deletions")
+	require.Equal(s, "kept\n", s.Sh(byName, "cat /data/file"), "deleting a checkpoint harms no sandbox")
+	require.Equal(s, "other\n", s.Sh(s.create(from(second.Ref())), "ls /data"), "nor a later checkpoint, which keeps its deletions")
 	_, err = s.tryCreate(from(checkpoint.Ref()))
 	require.ErrorContains(s, err, "does not exist")
 }
@@ -100,10 +100,10 @@ func (s suite) fork() {
 	require.NoError(s, err)
 	source := s.original()
 	fork := s.requireCopy(client.Spec{Boot: client.Boot{Kind: client.BootFork, ForkOf: source}})
-	s.sh(fork, "echo forked > /data/file")
-	require.Equal(s, "kept\n", s.sh(source, "cat /data/file"))
+	s.Sh(fork, "echo forked > /data/file")
+	require.Equal(s, "kept\n", s.Sh(source, "cat /data/file"))
 	require.NoError(s, s.Delete(s.Context(), source))
-	require.Equal(s, "forked\n", s.sh(fork, "cat /data/file"))
+	require.Equal(s, "forked\n", s.Sh(fork, "cat /data/file"))
 	after, err := s.platform.ListCheckpoints(s.Context())
 	require.NoError(s, err)
 	require.Len(s, after, len(before), "a fork leaves no checkpoint")
@@ -131,18 +131,18 @@ func (s suite) templates() {
 		})
 	}
 	require.NoError(s, group.Wait())
-	stamp := s.sh(ids[0], "cat stamp")
+	stamp := s.Sh(ids[0], "cat stamp")
 	require.NotEmpty(s, stamp)
-	require.Equal(s, stamp, s.sh(ids[1], "cat stamp"), "equal builds at the same time run once")
-	require.Equal(s, AwkwardText+"[]", s.sh(ids[0], `cat text; printf '[%s]' "$BUILD"`))
+	require.Equal(s, stamp, s.Sh(ids[1], "cat stamp"), "equal builds at the same time run once")
+	require.Equal(s, AwkwardText+"[]", s.Sh(ids[0], `cat text; printf '[%s]' "$BUILD"`))
 
 	require.NoError(s, s.ForgetTemplate(s.Context(), recipe))
-	require.Equal(s, stamp, s.sh(ids[0], "cat stamp"), "a lost cache harms no sandbox")
-	require.Equal(s, AwkwardText, s.sh(s.create(spec), "cat text"), "and is built again")
+	require.Equal(s, stamp, s.Sh(ids[0], "cat stamp"), "a lost cache harms no sandbox")
+	require.Equal(s, AwkwardText, s.Sh(s.create(spec), "cat text"), "and is built again")
 
-	before := s.liveIDs()
+	before := s.IDs()
 	broken := client.Recipe{Steps: []string{"true", "exit 5 # " + client.RandomName(8)}}
 	require.Error(s, s.BuildTemplate(s.Context(), broken))
 	require.Error(s, s.BuildTemplate(s.Context(), broken), "a failed build is not cached")
-	require.ElementsMatch(s, before, s.liveIDs(), "no builder is left running")
+	require.ElementsMatch(s, before, s.IDs(), "no builder is left running")
 }

@@ -32,10 +32,10 @@ func (s suite) files() {
 		{Path: "/deep/er/${{a.B}} text", Content: AwkwardText, Mode: 0o640},
 		{Path: "/empty"},
 	}})
-	require.Equal(s, "link\nrun.sh\nsub dir\nran\n", s.sh(id, "ls -A /srv/app; /srv/app/link"))
-	require.Equal(s, "640\n0\n1777\n"+AwkwardText, s.sh(id, "stat -c %a /deep/er/*; wc -c < /empty; stat -c %a /tmp; cat /deep/er/*"))
+	require.Equal(s, "link\nrun.sh\nsub dir\nran\n", s.Sh(id, "ls -A /srv/app; /srv/app/link"))
+	require.Equal(s, "640\n0\n1777\n"+AwkwardText, s.Sh(id, "stat -c %a /deep/er/*; wc -c < /empty; stat -c %a /tmp; cat /deep/er/*"))
 
-	ran, err := s.try(id, client.Command{
+	ran, err := s.Try(id, client.Command{
 		Files: []files.Entry{{Path: "/srv/app/run.sh", Content: "pushed"}},
 		Argv:  client.Shell("ln -s /etc/passwd /srv/app/outside; ln -s /srv/app /current; exit 1"),
 		Downloads: []client.Download{
@@ -51,7 +51,7 @@ func (s suite) files() {
 		require.True(s, string(want) == string(got), name) //nolint:testifylint // Too long to print.
 	}
 
-	_, err = s.try(id, client.Command{Argv: []string{"true"}, Downloads: []client.Download{{Path: "/missing", Destination: filepath.Join(destination, "missing")}}})
+	_, err = s.Try(id, client.Command{Argv: []string{"true"}, Downloads: []client.Download{{Path: "/missing", Destination: filepath.Join(destination, "missing")}}})
 	require.ErrorContains(s, err, "/missing")
 	require.NoFileExists(s, filepath.Join(destination, "missing"))
 }
@@ -67,5 +67,5 @@ func (s suite) provisioning() {
 	for _, part := range []string{"step 2 of 3", "code 7", "refused ***"} {
 		require.ErrorContains(s, err, part)
 	}
-	require.Equal(s, "file\nfirst\nsecond\n", s.sh(sandbox.ID, "cat log"))
+	require.Equal(s, "file\nfirst\nsecond\n", s.Sh(sandbox.ID, "cat log"))
 }

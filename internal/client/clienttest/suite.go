@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +19,7 @@ const AwkwardText = "-n  two  spaces 'single' \"double\" `date` $(id) $HOME ${X}
 
 // suite is one test's view of a platform.
 type suite struct {
-	*testing.T
-	*client.Client
+	Driver
 	platform client.Platform
 }
 
@@ -51,7 +49,7 @@ func Run(t *testing.T, platform client.Platform) {
 			continue // Refusals covers it.
 		}
 		t.Run(c.name, func(t *testing.T) {
-			c.run(suite{t, client.New(platform, client.ReferenceValues{}), platform})
+			c.run(suite{Driver{t, client.New(platform, client.ReferenceValues{})}, platform})
 		})
 	}
 }
@@ -76,40 +74,6 @@ func (s suite) create(spec client.Spec) string {
 	return sandbox.ID
 }
 
-type outcome struct {
-	client.Result
-	stdout, stderr string
-}
-
-func (s suite) try(id string, command client.Command) (outcome, error) {
-	var stdout, stderr strings.Builder
-	command.Stdout, command.Stderr = &stdout, &stderr
-	result, err := s.Exec(s.Context(), id, command)
-	return outcome{result, stdout.String(), stderr.String()}, err
-}
-
-func (s suite) run(id string, command client.Command) outcome {
-	s.Helper()
-	ran, err := s.try(id, command)
-	require.NoError(s, err)
-	return ran
-}
-
-// sh gives a shell command's standard output.
-func (s suite) sh(id, command string) string {
-	s.Helper()
-	return s.run(id, client.Command{Argv: client.Shell(command)}).stdout
-}
-
-func (s suite) liveIDs() (ids []string) {
-	sandboxes, err := s.List(s.Context())
-	require.NoError(s, err)
-	for _, sandbox := range sandboxes {
-		ids = append(ids, sandbox.ID)
-	}
-	return ids
-}
-
 func (s suite) lifecycle() {
 	scope, err := s.Scope(s.Context())
 	require.NoError(s, err)
@@ -123,23 +87,23 @@ func (s suite) lifecycle() {
 	require.NoError(s, err)
 	require.Equal(s, id, sandbox.ID)
 	require.Equal(s, client.StatusRunning, sandbox.Status)
-	require.Subset(s, s.liveIDs(), []string{id, twin})
+	require.Subset(s, s.IDs(), []string{id, twin})
 	require.NoError(s, s.Update(s.Context(), id, client.Change{Name: "renamed"}))
 
 	require.NoError(s, s.Delete(s.Context(), id))
 	_, err = s.Refresh(s.Context(), id, client.Expectation{})
 	require.ErrorIs(s, err, client.ErrNotFound)
-	require.NotContains(s, s.liveIDs(), id)
-	require.Contains(s, s.liveIDs(), twin)
+	require.NotContains(s, s.IDs(), id)
+	require.Contains(s, s.IDs(), twin)
 	require.NoError(s, s.Delete(s.Context(), id), "deleting twice")
 	if s.can(client.FeatureExec) {
-		_, err = s.try(id, client.Command{Argv: []string{"true"}})
+		_, err = s.Try(id, client.Command{Argv: []string{"true"}})
 		require.ErrorIs(s, err, client.ErrNotRunning)
 	}
 }
 
 func (s suite) refusals() {
-	before := s.liveIDs()
+	before := s.IDs()
 	for feature, spec := range Specs() {
 		if s.can(feature) {
 			continue
@@ -151,5 +115,5 @@ func (s suite) refusals() {
 		require.ErrorContains(s, err, s.Client.Name())
 		require.Empty(s, sandbox.ID)
 	}
-	require.Empty(s, slices.DeleteFunc(s.liveIDs(), func(id string) bool { return slices.Contains(before, id) }))
+	require.Empty(s, slices.DeleteFunc(s.IDs(), func(id string) bool { return slices.Contains(before, id) }))
 }

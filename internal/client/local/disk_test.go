@@ -26,37 +26,37 @@ func fromImage(image string) client.Spec {
 }
 
 func (h host) hasIDRange(id string) bool {
-	return h.sh(id, "echo $(cat /proc/self/uid_map)") != "0 0 1\n"
+	return h.Sh(id, "echo $(cat /proc/self/uid_map)") != "0 0 1\n"
 }
 
 func TestCaptureKeepsEveryKindOfFile(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Workdir: "/data", Setup: []string{
+	id := h.Boot(client.Spec{Workdir: "/data", Setup: []string{
 		"echo a > file && ln file hard && ln -s /etc/shadow link && mkfifo pipe && chmod 4750 file && mkdir -m 0 closed",
 		"truncate -s 1G sparse && echo tail >> sparse && touch -d 2001-02-03 file . && (chown 70:80 sparse || true)",
 		"rm /usr/bin/tac /etc/passwd && echo new > /usr/local/bin/added && rm -r /etc/alternatives && mkdir /etc/alternatives",
 	}})
 	const survey = "cd /data; stat -c '%N %F %a %u:%g %s %h %Y' * .; tail -c 5 sparse; ls /usr/bin/tac /etc/passwd /etc/alternatives /usr/local/bin/added 2>&1 || true"
-	restored := h.create(h.capture(id, "all"))
-	require.Equal(t, h.sh(id, survey), h.sh(restored, survey))
-	require.Equal(t, "small\n", h.sh(restored, "[ $(stat -c %b /data/sparse) -lt 1000 ] && echo small"))
+	restored := h.Boot(h.capture(id, "all"))
+	require.Equal(t, h.Sh(id, survey), h.Sh(restored, survey))
+	require.Equal(t, "small\n", h.Sh(restored, "[ $(stat -c %b /data/sparse) -lt 1000 ] && echo small"))
 	require.FileExists(t, "/usr/bin/tac")
 	require.NoFileExists(t, "/usr/local/bin/added")
 }
 
 func TestCaptureIsOfOneInstant(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Services: []client.Service{{
+	id := h.Boot(client.Spec{Services: []client.Service{{
 		Name: "writer", Argv: client.Shell("mkdir /a /z; seq 1 2000 | split -l 1 -a 4 - /a/; while :; do echo >> /a/n; echo >> /z/n; done"), ReadyCommand: "test -s /z/n",
 	}}})
-	restored := h.create(h.capture(id, "instant"))
-	require.Contains(t, []string{"0\n", "1\n"}, h.sh(restored, "echo $(( $(wc -c < /a/n) - $(wc -c < /z/n) ))"))
-	h.sh(id, "size=$(wc -c < /z/n); until [ $(wc -c < /z/n) -gt $size ]; do sleep 0.01; done")
+	restored := h.Boot(h.capture(id, "instant"))
+	require.Contains(t, []string{"0\n", "1\n"}, h.Sh(restored, "echo $(( $(wc -c < /a/n) - $(wc -c < /z/n) ))"))
+	h.Sh(id, "size=$(wc -c < /z/n); until [ $(wc -c < /z/n) -gt $size ]; do sleep 0.01; done")
 }
 
 func TestOtherUsersWhereTheHostGrantsARange(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{})
+	id := h.Boot(client.Spec{})
 	became, err := h.try(id, "mkdir /own && chown nobody /own && su -s /bin/sh nobody -c 'touch /own/file; id -un > /dev/stdout'")
 	if !h.hasIDRange(id) {
 		require.Error(t, err)
@@ -69,10 +69,10 @@ func TestOtherUsersWhereTheHostGrantsARange(t *testing.T) {
 func TestPackagesInstallOnTheHostBase(t *testing.T) {
 	h := newHost(t)
 	if _, err := exec.LookPath("dpkg-deb"); err != nil {
-		require.Equal(t, "none\n", h.sh(h.create(client.Spec{}), "command -v dpkg-deb || echo none"))
+		require.Equal(t, "none\n", h.Sh(h.Boot(client.Spec{}), "command -v dpkg-deb || echo none"))
 		return
 	}
-	id := h.create(client.Spec{
+	id := h.Boot(client.Spec{
 		Files: []files.Entry{
 			{Path: "/p/DEBIAN/control", Content: "Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: greets\nDepends: dpkg\n"},
 			{Path: "/p/usr/bin/greet", Content: "#!/bin/sh\necho hello\n", Mode: 0o755},
@@ -80,7 +80,7 @@ func TestPackagesInstallOnTheHostBase(t *testing.T) {
 		},
 		Setup: []string{"dpkg-deb --build /p /greeter.deb && dpkg --install /greeter.deb"},
 	})
-	require.Equal(t, "hello\ngreeter: /usr/bin/greet\n", h.sh(h.create(h.capture(id, "installed")), "greet; dpkg -S /usr/bin/greet"))
+	require.Equal(t, "hello\ngreeter: /usr/bin/greet\n", h.Sh(h.Boot(h.capture(id, "installed")), "greet; dpkg -S /usr/bin/greet"))
 }
 
 func TestImages(t *testing.T) {
@@ -92,21 +92,21 @@ func TestImages(t *testing.T) {
 
 	spec := fromImage(image)
 	spec.Variables.Plain = map[string]string{"BOTH": "sandbox"}
-	id := h.create(spec)
-	require.Equal(t, "new\nyes sandbox\n", h.sh(id, "ls; test ! -e /gone && test ! -e /usr/bin/perl && echo $FROM_IMAGE $BOTH"))
+	id := h.Boot(spec)
+	require.Equal(t, "new\nyes sandbox\n", h.Sh(id, "ls; test ! -e /gone && test ! -e /usr/bin/perl && echo $FROM_IMAGE $BOTH"))
 	if h.hasIDRange(id) {
-		require.Equal(t, "70\n", h.sh(id, "stat -c %u /owned"))
+		require.Equal(t, "70\n", h.Sh(id, "stat -c %u /owned"))
 	}
-	require.Equal(t, "yes image\n", h.sh(h.create(h.capture(id, "app")), "echo $FROM_IMAGE $BOTH"))
+	require.Equal(t, "yes image\n", h.Sh(h.Boot(h.capture(id, "app")), "echo $FROM_IMAGE $BOTH"))
 
 	reads := registry.BlobReads.Load()
 	nextRun := h.with(func(config *local.Config) { config.DefaultImage = image })
-	require.Equal(t, "new\n", nextRun.sh(nextRun.create(client.Spec{}), "ls"))
+	require.Equal(t, "new\n", nextRun.Sh(nextRun.Boot(client.Spec{}), "ls"))
 	require.Equal(t, reads, registry.BlobReads.Load(), "a second run pulls nothing")
 
 	registry.Push(t, "app:1", v1.Config{}, lower, []testenv.Member{testenv.File("version", "2")})
 	nextRun = h.with(func(*local.Config) {})
-	require.Equal(t, "2", nextRun.sh(nextRun.create(fromImage(image)), "cat /version"), "a tag that moved is followed")
+	require.Equal(t, "2", nextRun.Sh(nextRun.Boot(fromImage(image)), "cat /version"), "a tag that moved is followed")
 	require.Equal(t, reads+2, registry.BlobReads.Load(), "with only its configuration and its new layer")
 
 	sandbox, err := h.Create(t.Context(), fromImage(registry.Host+"/app:missing"))
@@ -130,7 +130,7 @@ func TestImageLinksNeverLeadOutside(t *testing.T) {
 		{link(tar.TypeSymlink, "out", outside), testenv.File("out/.wh.secret", "")},
 	} {
 		if sandbox, err := h.Create(t.Context(), fromImage(registry.Push(t, fmt.Sprint("links:", index), v1.Config{}, members))); err == nil {
-			require.Empty(t, h.sh(sandbox.ID, "cat /out/secret 2>/dev/null || true"))
+			require.Empty(t, h.Sh(sandbox.ID, "cat /out/secret 2>/dev/null || true"))
 		}
 		entries, err := os.ReadDir(outside)
 		require.NoError(t, err)
@@ -165,13 +165,13 @@ func TestAFullDiskLeavesNothingHalfMade(t *testing.T) {
 	t.Cleanup(func() { testenv.Sh(t, "umount -l "+small) })
 	platform, config := testenv.LocalIn(t, filepath.Join(small, "store"))
 	config.DefaultImage = testenv.NewRegistry(t, "").Push(t, "base", v1.Config{})
-	h := host{t, client.New(platform, client.ReferenceValues{}), config}.with(func(*local.Config) {})
+	h := hostOf(t, platform, config).with(func(*local.Config) {})
 
 	const overHalf = "head -c 70m /dev/zero > /big"
-	id := h.create(client.Spec{Setup: []string{overHalf}})
+	id := h.Boot(client.Spec{Setup: []string{overHalf}})
 	_, err := h.Capture(t.Context(), id, client.Naming{Name: "big"}, nil)
 	require.ErrorContains(t, err, "no space left on device")
-	require.Equal(t, "alive\n", h.sh(id, "echo alive"), "the source is resumed")
+	require.Equal(t, "alive\n", h.Sh(id, "echo alive"), "the source is resumed")
 	_, err = h.try(id, "cat /dev/zero > /rest")
 	require.ErrorContains(t, err, "No space left")
 	_, err = h.Create(t.Context(), client.Spec{})

@@ -53,16 +53,16 @@ var counter = client.Service{Name: "counter", Argv: client.Shell(`echo "$WORD" >
 
 func TestTTLDeletesWithNobodyWatching(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Lifetime: client.Lifetime{TTL: time.Second}})
+	id := h.Boot(client.Spec{Lifetime: client.Lifetime{TTL: time.Second}})
 	h.requireNothingLeft()
-	require.Empty(t, h.status(id))
+	require.Empty(t, h.Status(id))
 	cgroups, _ := filepath.Glob("/sys/fs/cgroup/*/*" + id)
 	require.Empty(t, cgroups)
 }
 
 func TestTTLChangesInPlace(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Lifetime: client.Lifetime{TTL: client.Forever}})
+	id := h.Boot(client.Spec{Lifetime: client.Lifetime{TTL: client.Forever}})
 	require.NoError(t, h.Update(t.Context(), id, client.Change{TTL: time.Second, ExpiresAt: time.Now().Add(200 * time.Millisecond)}))
 	h.awaitStatus(id, "")
 }
@@ -73,7 +73,7 @@ func TestStopKeepsFilesAndResumeBringsServicesBack(t *testing.T) {
 		Lifetime: client.Lifetime{TTL: time.Hour, OnExpiry: client.ExpiryStop}, Services: []client.Service{counter},
 		Variables: client.Variables{Secret: map[string]string{"WORD": "first"}},
 	}
-	id := h.create(spec)
+	id := h.Boot(spec)
 	require.NoError(t, h.Update(t.Context(), id, client.Change{TTL: time.Hour, ExpiresAt: time.Now()}))
 	h.awaitStatus(id, client.StatusStopped)
 	require.Eventually(t, func() bool { return h.supervisorPID() == 0 }, patience, tick, "a stopped sandbox needs no process")
@@ -82,12 +82,12 @@ func TestStopKeepsFilesAndResumeBringsServicesBack(t *testing.T) {
 	resumed, err := h.Revive(t.Context(), id, spec)
 	require.NoError(t, err)
 	require.WithinDuration(t, time.Now().Add(time.Hour), resumed.ExpiresAt, time.Minute)
-	require.Equal(t, "first\nsecond\n", h.sh(id, "cat /starts"))
+	require.Equal(t, "first\nsecond\n", h.Sh(id, "cat /starts"))
 }
 
 func TestRestartStartsServicesWithTheirSecrets(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{
+	id := h.Boot(client.Spec{
 		Lifetime: client.Lifetime{TTL: time.Hour, OnExpiry: client.ExpiryRestart}, Services: []client.Service{counter},
 		Variables: client.Variables{Secret: map[string]string{"WORD": "secret"}},
 	})
@@ -100,8 +100,8 @@ func TestRestartStartsServicesWithTheirSecrets(t *testing.T) {
 
 func TestIdleTimeoutWaitsForCommandsAndNotForServicesOrRefreshes(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Lifetime: client.Lifetime{IdleTimeout: 2 * time.Second}, Services: []client.Service{counter}})
-	require.Equal(t, "done\n", h.sh(id, "sleep 3; echo done"))
+	id := h.Boot(client.Spec{Lifetime: client.Lifetime{IdleTimeout: 2 * time.Second}, Services: []client.Service{counter}})
+	require.Equal(t, "done\n", h.Sh(id, "sleep 3; echo done"))
 	require.Eventually(t, func() bool {
 		_, err := h.Refresh(t.Context(), id, client.Expectation{Services: []string{"counter"}})
 		return err != nil
@@ -111,15 +111,15 @@ func TestIdleTimeoutWaitsForCommandsAndNotForServicesOrRefreshes(t *testing.T) {
 
 func TestAKilledSupervisorLeavesSandboxesStoppedAndCheckpointsWhole(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Setup: []string{"echo kept > /file"}})
+	id := h.Boot(client.Spec{Setup: []string{"echo kept > /file"}})
 	restore := h.capture(id, "before")
 	h.signalSupervisor(syscall.SIGKILL)
 	h.awaitStatus(id, client.StatusStopped)
 
 	_, err := h.Revive(t.Context(), id, client.Spec{})
 	require.NoError(t, err)
-	restored := h.create(restore)
-	require.Equal(t, "kept\nkept\n", h.sh(id, "cat /file")+h.sh(restored, "cat /file"))
+	restored := h.Boot(restore)
+	require.Equal(t, "kept\nkept\n", h.Sh(id, "cat /file")+h.Sh(restored, "cat /file"))
 	require.NoError(t, h.DeleteCheckpoint(t.Context(), restore.Boot.Checkpoint))
 	require.NoError(t, h.Delete(t.Context(), id))
 	require.NoError(t, h.Delete(t.Context(), restored))
@@ -140,16 +140,16 @@ func (h host) reboot(signal syscall.Signal) {
 
 func TestReboots(t *testing.T) {
 	h := newHost(t)
-	id := h.create(client.Spec{Setup: []string{"echo kept > /file"}})
+	id := h.Boot(client.Spec{Setup: []string{"echo kept > /file"}})
 	restore := h.capture(id, "before")
 
 	h.reboot(syscall.SIGTERM)
 	h.awaitStatus(id, client.StatusStopped)
 	_, err := h.Revive(t.Context(), id, client.Spec{})
 	require.NoError(t, err)
-	require.Equal(t, "kept\n", h.sh(id, "cat /file"), "a clean shutdown keeps a sandbox's files")
+	require.Equal(t, "kept\n", h.Sh(id, "cat /file"), "a clean shutdown keeps a sandbox's files")
 
 	h.reboot(syscall.SIGKILL)
 	h.awaitStatus(id, client.StatusFailed)
-	require.Equal(t, "kept\n", h.sh(h.create(restore), "cat /file"), "a checkpoint outlasts even a crash")
+	require.Equal(t, "kept\n", h.Sh(h.Boot(restore), "cat /file"), "a checkpoint outlasts even a crash")
 }

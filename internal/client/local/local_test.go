@@ -24,15 +24,18 @@ const (
 
 // host is the local platform on a store of one test's own.
 type host struct {
-	*testing.T
-	*client.Client
+	clienttest.Driver
 	config local.Config
+}
+
+func hostOf(t *testing.T, platform *local.Platform, config local.Config) host {
+	return host{clienttest.Driver{T: t, Client: client.New(platform, client.ReferenceValues{})}, config}
 }
 
 func newHost(t *testing.T) host {
 	t.Parallel()
 	platform, config := testenv.Local(t)
-	return host{t, client.New(platform, client.ReferenceValues{}), config}
+	return hostOf(t, platform, config)
 }
 
 // with gives another run's view of the same store.
@@ -44,24 +47,9 @@ func (h host) with(change func(*local.Config)) host {
 	return h
 }
 
-func (h host) create(spec client.Spec) string {
-	h.Helper()
-	sandbox, err := h.Create(h.Context(), spec)
-	require.NoError(h, err)
-	return sandbox.ID
-}
-
 func (h host) try(id, command string) (string, error) {
-	var stdout strings.Builder
-	_, err := h.Exec(h.Context(), id, client.Command{Argv: client.Shell(command), Stdout: &stdout})
-	return stdout.String(), err
-}
-
-func (h host) sh(id, command string) string {
-	h.Helper()
-	stdout, err := h.try(id, command)
-	require.NoError(h, err)
-	return stdout
+	ran, err := h.Try(id, client.Command{Argv: client.Shell(command)})
+	return ran.Stdout, err
 }
 
 func (h host) capture(id, name string) client.Spec {
@@ -71,15 +59,9 @@ func (h host) capture(id, name string) client.Spec {
 	return client.Spec{Boot: client.Boot{Kind: client.BootCheckpoint, Checkpoint: checkpoint.Ref()}}
 }
 
-// status gives "" for a sandbox that is gone.
-func (h host) status(id string) client.Status {
-	sandbox, _ := h.Refresh(h.Context(), id, client.Expectation{})
-	return sandbox.Status
-}
-
 func (h host) awaitStatus(id string, want client.Status) {
 	h.Helper()
-	require.Eventually(h, func() bool { return h.status(id) == want }, patience, tick, "status %q", want)
+	require.Eventually(h, func() bool { return h.Status(id) == want }, patience, tick, "status %q", want)
 }
 
 func (h host) entries(directory string) (names []string) {
@@ -100,17 +82,17 @@ func TestConformance(t *testing.T) {
 func TestEnvironmentsShareAStoreAndNothingElse(t *testing.T) {
 	h := newHost(t)
 	other := h.with(func(config *local.Config) { config.Environment = "other" })
-	id := h.create(client.Spec{})
+	id := h.Boot(client.Spec{})
 	restore := h.capture(id, "same-name")
-	other.capture(other.create(client.Spec{}), "same-name")
+	other.capture(other.Boot(client.Spec{}), "same-name")
 
-	require.Empty(t, other.status(id))
+	require.Empty(t, other.Status(id))
 	_, err := other.try(id, "true")
 	require.ErrorIs(t, err, client.ErrNotRunning)
 	_, err = other.Create(t.Context(), restore)
 	require.ErrorContains(t, err, "does not exist")
 	require.NoError(t, other.Delete(t.Context(), id))
-	require.Equal(t, client.StatusRunning, h.status(id))
+	require.Equal(t, client.StatusRunning, h.Status(id))
 }
 
 func TestRefusesWhatItCannotUse(t *testing.T) {
@@ -130,14 +112,14 @@ func TestRefusesWhatItCannotUse(t *testing.T) {
 	_, err = h.with(func(config *local.Config) { config.Directory = occupied }).Scope(t.Context())
 	require.ErrorContains(t, err, "upgrade the provider")
 
-	require.Empty(t, h.status("../../etc"))
+	require.Empty(t, h.Status("../../etc"))
 }
 
 func TestStoreWithAnAwkwardPath(t *testing.T) {
 	t.Parallel()
 	platform, config := testenv.LocalIn(t, filepath.Join(t.TempDir(), "a b,c:d", strings.Repeat("long", 50)))
-	h := host{t, client.New(platform, client.ReferenceValues{}), config}
-	require.Equal(t, "up\n", h.sh(h.create(client.Spec{}), "echo up"))
+	h := hostOf(t, platform, config)
+	require.Equal(t, "up\n", h.Sh(h.Boot(client.Spec{}), "echo up"))
 }
 
 func TestLimitsAreEnforcedOrRefused(t *testing.T) {
@@ -148,11 +130,11 @@ func TestLimitsAreEnforcedOrRefused(t *testing.T) {
 		require.ErrorContains(t, err, "could not be enforced")
 		return
 	}
-	id := h.create(spec)
+	id := h.Boot(spec)
 	const hog = "head -c 200m /dev/zero | tail -c 200m | wc -c"
-	require.Equal(t, "209715200\n", h.sh(h.create(client.Spec{}), hog))
-	require.NotEqual(t, "209715200\n", h.sh(id, hog))
-	require.Equal(t, "alive\n", h.sh(id, "echo alive"))
+	require.Equal(t, "209715200\n", h.Sh(h.Boot(client.Spec{}), hog))
+	require.NotEqual(t, "209715200\n", h.Sh(id, hog))
+	require.Equal(t, "alive\n", h.Sh(id, "echo alive"))
 
 	quota, err := os.ReadFile("/sys/fs/cgroup/cpu/terraform-provider-" + id + "/cpu.cfs_quota_us")
 	if err != nil {

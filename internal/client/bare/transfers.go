@@ -1,0 +1,66 @@
+package bare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/output"
+)
+
+// Transfers implements client.Transfers with the sandbox's tar, through a file in /tmp.
+type Transfers struct {
+	Processes client.Processes
+	Spool     Spool
+}
+
+func spoolPath() string { return "/tmp/.sandbox-transfer-" + client.RandomName(16) }
+
+// Upload extracts a tar at "/".
+func (t Transfers) Upload(ctx context.Context, id string, tar io.Reader) error {
+	path := spoolPath()
+	if err := t.Spool.Put(ctx, id, path, tar); err != nil {
+		_ = t.shell(ctx, id, `rm -f "$1"`, path)
+		return transferFailed(err)
+	}
+	return t.shell(ctx, id, `tar -x -o -p -f "$1" -C /; code=$?; rm -f "$1"; exit $code`, path)
+}
+
+// Download writes a tar of the file or directory at path.
+func (t Transfers) Download(ctx context.Context, id, path string, tar io.Writer) error {
+	spooled := spoolPath()
+	defer func() { _ = t.shell(ctx, id, `rm -f "$1"`, spooled) }()
+	const pack = `[ -e "$2" ] || { echo "$2: no such file or directory" >&2; exit 1; }
+real=$(readlink -f "$2") && cd "${real%/*}/" && tar -c -f "$1" --exclude '.sandbox-*' "./${real##*/}"`
+	if err := t.shell(ctx, id, pack, spooled, path); err != nil {
+		return err
+	}
+	return t.Spool.Get(ctx, id, spooled, tar)
+}
+
+func (t Transfers) shell(ctx context.Context, id, script string, args ...string) error {
+	handle, err := t.Processes.Start(ctx, id, client.Process{
+		Session: "transfer-" + client.RandomName(16), Workdir: "/", Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
+	})
+	if err != nil {
+		return transferFailed(err)
+	}
+	defer handle.Close()
+	said := output.NewTail(2048)
+	exit, err := handle.Wait(ctx, said, said)
+	if err == nil && exit.Code != 0 {
+		return fmt.Errorf("tar in the sandbox failed with code %d: %s", exit.Code, strings.TrimSpace(said.String()))
+	}
+	return transferFailed(err)
+}
+
+// transferFailed keeps a transfer's trouble from reading as that of the user's command.
+func transferFailed(err error) error {
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		return errors.New(err.Error())
+	}
+	return err
+}

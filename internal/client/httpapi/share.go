@@ -1,0 +1,125 @@
+package httpapi
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// Batch serves the calls that arrive together with one request. Each caller gets an answer that
+// was asked for after its own call began, so nothing is stale.
+type Batch[Key comparable, Value any] struct {
+	// Window is how long the first call waits for company.
+	Window time.Duration
+	// Limit is the most keys in one request.
+	Limit int
+	// Fetch leaves out the keys that do not exist.
+	Fetch func(ctx context.Context, keys []Key) (map[Key]Value, error)
+
+	mu   sync.Mutex
+	open *round[Key, Value]
+}
+
+type round[Key comparable, Value any] struct {
+	keys   []Key
+	done   chan struct{}
+	values map[Key]Value
+	err    error
+}
+
+// Get gives client.ErrNotFound for a key that Fetch left out.
+func (b *Batch[Key, Value]) Get(ctx context.Context, key Key) (value Value, err error) {
+	joined := b.join(ctx, key)
+	select {
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	case <-joined.done:
+	}
+	value, found := joined.values[key]
+	if joined.err == nil && !found {
+		return value, client.ErrNotFound
+	}
+	return value, joined.err
+}
+
+func (b *Batch[Key, Value]) join(ctx context.Context, key Key) *round[Key, Value] {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.open == nil || len(b.open.keys) >= b.Limit {
+		b.open = &round[Key, Value]{done: make(chan struct{})}
+		go b.run(ctx, b.open)
+	}
+	if !slices.Contains(b.open.keys, key) {
+		b.open.keys = append(b.open.keys, key)
+	}
+	return b.open
+}
+
+func (b *Batch[Key, Value]) run(first context.Context, r *round[Key, Value]) {
+	defer close(r.done)
+	// The others must not fail because the first caller has left, but its deadline bounds the wait for a rate limit.
+	deadline, set := first.Deadline()
+	if !set {
+		deadline = time.Now().Add(20 * time.Minute)
+	}
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(first), deadline.Add(time.Second))
+	defer cancel()
+	time.Sleep(b.Window)
+	b.mu.Lock()
+	if b.open == r {
+		b.open = nil
+	}
+	b.mu.Unlock()
+	r.values, r.err = b.Fetch(ctx, r.keys)
+}
+
+// Cache keeps values for a while, and fetches each once however many callers want it.
+type Cache[Key comparable, Value any] struct {
+	Life time.Duration
+
+	mu      sync.Mutex
+	entries map[Key]*entry[Value]
+}
+
+type entry[Value any] struct {
+	turn    chan struct{}
+	value   Value
+	expires time.Time
+}
+
+// Get calls fetch unless a value is kept. Errors are not kept.
+func (c *Cache[Key, Value]) Get(ctx context.Context, key Key, fetch func() (Value, error)) (value Value, err error) {
+	c.mu.Lock()
+	if c.entries == nil {
+		c.entries = map[Key]*entry[Value]{}
+	}
+	kept := c.entries[key]
+	if kept == nil {
+		kept = &entry[Value]{turn: make(chan struct{}, 1)}
+		c.entries[key] = kept
+	}
+	c.mu.Unlock()
+	select {
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	case kept.turn <- struct{}{}:
+		defer func() { <-kept.turn }()
+	}
+	if time.Now().After(kept.expires) {
+		if kept.value, err = fetch(); err != nil {
+			return value, err
+		}
+		kept.expires = time.Now().Add(c.Life)
+	}
+	return kept.value, nil
+}
+
+// Forget drops a value.
+func (c *Cache[Key, Value]) Forget(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+}

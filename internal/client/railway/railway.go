@@ -1,0 +1,114 @@
+// Package railway is the driver for Railway Sandboxes.
+package railway
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/bare"
+	"terraform-provider-sandbox/internal/client/httpapi"
+	"terraform-provider-sandbox/internal/client/railway/api"
+)
+
+// Name is the platform's name.
+const Name = "railway"
+
+// TokenVariables are where Railway's own tools look for a project token and for any other.
+var TokenVariables = []string{"RAILWAY_TOKEN", "RAILWAY_API_TOKEN"}
+
+// Config is the provider's railway block. Each empty field takes its default.
+type Config struct {
+	Token        string
+	ProjectToken string
+	Project      string
+	Environment  string
+	Region       string
+	IdentityFile string
+	Endpoint     string
+	ExecEndpoint string
+	SSHEndpoint  string
+	UserAgent    string
+}
+
+// Platform is the driver. Requests are rationed by the hour, so it shares them among its callers.
+type Platform struct {
+	bare.Transfers
+	config Config
+	http   *httpapi.Client
+	// minute is the unit of idle timeouts, which tests shorten.
+	minute time.Duration
+
+	environment httpapi.Cache[struct{}, string]
+	tokens      httpapi.Cache[tokenKey, string]
+	builds      httpapi.Cache[string, struct{}]
+	listing     httpapi.Cache[struct{}, map[string]api.Sandbox]
+	reads       httpapi.Batch[string, api.Sandbox]
+	destroys    httpapi.Batch[string, api.Sandbox]
+	sessions    httpapi.Batch[string, sessionList]
+	checkpoints httpapi.Batch[struct{}, []client.Checkpoint]
+
+	// hourlyBudget is what the last reply announced, or zero.
+	hourlyBudget atomic.Int64
+	// clockOffset is Railway's clock less this machine's.
+	clockOffset atomic.Int64
+
+	mu sync.Mutex
+	// touched holds what this run has made or changed, of which a listing may be stale.
+	touched map[string]*touch
+	// shortestBoot is how long the latest boot is known to have taken, or negative.
+	shortestBoot time.Duration
+}
+
+var (
+	_ client.Platform        = (*Platform)(nil)
+	_ client.TemplateBuilder = (*Platform)(nil)
+	_ client.Pacer           = (*Platform)(nil)
+)
+
+const (
+	// batchWindow is long enough for the resources that Terraform starts together to arrive.
+	batchWindow = 60 * time.Millisecond
+	batchLimit  = 50
+)
+
+func fromEnvironment(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// New needs neither credentials nor the network.
+func New(config Config) (*Platform, error) {
+	config.Token, config.ProjectToken = strings.TrimSpace(config.Token), strings.TrimSpace(config.ProjectToken)
+	switch {
+	case config.Token != "" && config.ProjectToken != "":
+		return nil, errors.New("both token and project_token are set: keep one")
+	case config.Token == "" && config.ProjectToken == "":
+		config.ProjectToken, config.Token = fromEnvironment(TokenVariables[0]), fromEnvironment(TokenVariables[1])
+	}
+	config.Project = cmp.Or(config.Project, fromEnvironment("RAILWAY_PROJECT_ID"))
+	config.Environment = cmp.Or(config.Environment, fromEnvironment("RAILWAY_ENVIRONMENT_ID"))
+	config.Endpoint = cmp.Or(config.Endpoint, fromEnvironment("RAILWAY_GRAPHQL_ENDPOINT"), "https://backboard.railway.com/graphql/v2")
+	if err := client.CheckEndpoint(config.Endpoint); err != nil {
+		return nil, err
+	}
+	endpoint, _ := url.Parse(config.Endpoint)
+	relay := "ssh." + strings.TrimPrefix(endpoint.Hostname(), "backboard.")
+	config.ExecEndpoint = cmp.Or(config.ExecEndpoint, fromEnvironment("RAILWAY_TCP_PROXY_WS_ENDPOINT"), "wss://"+relay+":2226/ws/exec")
+	config.SSHEndpoint = cmp.Or(config.SSHEndpoint, fromEnvironment("SANDBOX_RAILWAY_SSH_ENDPOINT"), relay+":22")
+	if err := client.CheckEndpoint(config.ExecEndpoint); err != nil {
+		return nil, err
+	}
+
+	p := &Platform{config: config, http: httpapi.New(config.UserAgent, nil), touched: map[string]*touch{}, shortestBoot: -1, minute: time.Minute}
+	p.Transfers = bare.Transfers{Processes: p, Spool: fileSocket{p}}
+	p.environment.Life, p.tokens.Life, p.builds.Life, p.listing.Life = 24*time.Hour, 4*time.Minute, 10*time.Minute, 5*time.Second
+	p.reads = httpapi.Batch[string, api.Sandbox]{Window: batchWindow / 3, Limit: batchLimit, Fetch: p.readMany}
+	p.destroys = httpapi.Batch[string, api.Sandbox]{Window: batchWindow, Limit: batchLimit, Fetch: p.destroyMany}
+	p.sessions = httpapi.Batch[string, sessionList]{Window: batchWindow, Limit: batchLimit, Fetch: p.readSessions}
+	p.checkpoints = httpapi.Batch[struct{}, []client.Checkpoint]{Window: batchWindow / 3, Limit: batchLimit, Fetch: p.readCheckpoints}
+	return p, nil
+}

@@ -1,0 +1,114 @@
+//go:build bench && linux
+
+// Package bench measures the provider beside its peers. Run it with "make bench".
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"terraform-provider-sandbox/internal/testenv"
+)
+
+func timed(work func()) time.Duration {
+	start := time.Now()
+	work()
+	return time.Since(start)
+}
+
+// settle keeps one side's unwritten pages out of the other's time.
+func settle() {
+	time.Sleep(200 * time.Millisecond)
+	syscall.Sync()
+}
+
+func median(samples []time.Duration) time.Duration {
+	slices.Sort(samples)
+	return samples[len(samples)/2]
+}
+
+// sideBySide takes turns, so that both sides meet the same noise, and gives their medians.
+func sideBySide(rounds int, ours, theirs func() time.Duration) (time.Duration, time.Duration) {
+	var a, b []time.Duration
+	for range rounds {
+		a, b = append(a, ours()), append(b, theirs())
+	}
+	return median(a), median(b)
+}
+
+func show(duration time.Duration) string {
+	switch {
+	case duration >= time.Second:
+		return fmt.Sprintf("%.2f s", duration.Seconds())
+	case duration >= 10*time.Millisecond:
+		return fmt.Sprintf("%d ms", duration.Milliseconds())
+	}
+	return fmt.Sprintf("%.1f ms", duration.Seconds()*1000)
+}
+
+func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+
+func faster(work, peer string, ours, theirs time.Duration, goal string) {
+	row(work, show(ours), peer, show(theirs), fmt.Sprintf("%.1fx as fast", theirs.Seconds()/ours.Seconds()), goal)
+}
+
+func slower(work, peer string, ours, theirs time.Duration, goal string) {
+	row(work, show(ours), peer, show(theirs), fmt.Sprintf("%.1fx its time", ours.Seconds()/theirs.Seconds()), goal)
+}
+
+// processes gives the /proc directory of each process whose command line matches.
+func processes(pattern string) (found []string) {
+	matcher := regexp.MustCompile(pattern)
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if text, _ := os.ReadFile(path); matcher.Match(text) {
+			found = append(found, filepath.Dir(path))
+		}
+	}
+	return found
+}
+
+// kilobytes adds up the fields of a /proc file whose names match.
+func kilobytes(path, fields string) (total int64) {
+	text, _ := os.ReadFile(path)
+	for _, match := range regexp.MustCompile(`(?m)^(?:`+fields+`):\s+(\d+) kB`).FindAllSubmatch(text, -1) {
+		value, _ := strconv.ParseInt(string(match[1]), 10, 64)
+		total += value
+	}
+	return total
+}
+
+func megabytes(kilobytes int64) string { return fmt.Sprintf("%.1f MB", float64(kilobytes)*1024/1e6) }
+
+// watched gives the time of some work, and the provider's peak resident memory during it.
+func watched(work func()) (time.Duration, string) {
+	var done atomic.Bool
+	result := make(chan int64)
+	go func() {
+		var peak int64
+		for ; !done.Load(); time.Sleep(50 * time.Millisecond) {
+			for _, process := range processes(`^\.terraform/.*/terraform-provider-sandbox`) {
+				peak = max(peak, kilobytes(process+"/status", "VmHWM"))
+			}
+		}
+		result <- peak
+	}()
+	took := timed(work)
+	done.Store(true)
+	return took, megabytes(<-result)
+}
+
+func eachCLI(b *testing.B, measure func(b *testing.B, cli string)) {
+	for _, cli := range []string{testenv.Terraform, testenv.OpenTofu} {
+		b.Run(cli, func(b *testing.B) { measure(b, cli) })
+	}
+}

@@ -1,0 +1,22 @@
+//go:build live
+
+// Package live runs the conformance suite against a vendor's real service: "make test-live PLATFORM=...".
+package live
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client/clienttest"
+	"terraform-provider-sandbox/internal/provider"
+)
+
+func TestLive(t *testing.T) {
+	name := os.Getenv("PLATFORM")
+	require.NotEmpty(t, name, "name the platform: make test-live PLATFORM=railway")
+	platform, err := provider.Open(name, provider.Options{Version: "live-test", Executable: os.Getenv("SANDBOX_TEST_PROVIDER")})
+	require.NoError(t, err)
+	clienttest.Run(t, platform)
+}
