@@ -128,6 +128,12 @@ type TemplateBuilder interface {
 	BuildTemplate(ctx context.Context, recipe Recipe) error
 }
 
+// SecretReader is a platform that can read back, without logging them, the values of the
+// variables that SecretNamesVariable lists. They serve only to mask a service's output.
+type SecretReader interface {
+	Secrets(ctx context.Context, id string) ([]string, error)
+}
+
 // Locker is a platform that can keep separate Terraform runs from doing the same work.
 type Locker interface {
 	Lock(ctx context.Context, name string) (unlock func(), err error)
@@ -141,6 +147,8 @@ type Pacer interface {
 
 // Dialer is a platform that can carry a TCP connection to a port on a sandbox's loopback.
 type Dialer interface {
+	// CheckDial finds what would make every Dial fail, without connecting to any port.
+	CheckDial(ctx context.Context, id string) error
 	Dial(ctx context.Context, id string, port int) (Stream, error)
 }
 

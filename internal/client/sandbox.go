@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"terraform-provider-sandbox/internal/client/output"
@@ -50,6 +52,11 @@ func (c *Client) complete(spec Spec) (Spec, []string) {
 	}
 	if spec.Workdir == "" {
 		spec.Workdir = spec.Boot.Template.Workdir
+	}
+	if names := spec.Variables.SecretNames(); len(names) > 0 {
+		plain := map[string]string{SecretNamesVariable: strings.Join(names, " ")}
+		maps.Copy(plain, spec.Variables.Plain)
+		spec.Variables.Plain = plain
 	}
 	var secrets []string
 	spec.Variables, secrets = c.resolve(spec.Variables)

@@ -1,11 +1,15 @@
 package client
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"terraform-provider-sandbox/internal/spec/reference"
 )
+
+// SecretNamesVariable lists, in a sandbox that has any, the names of its secret variables.
+const SecretNamesVariable = "SANDBOX_SECRET_NAMES"
 
 // ReferenceValues stand in for references on platforms that cannot resolve them.
 type ReferenceValues struct {
@@ -34,4 +38,12 @@ func (c *Client) resolve(variables Variables) (resolved Variables, secrets []str
 		}
 	}
 	return resolved, slices.AppendSeq(secrets, maps.Values(resolved.Secret))
+}
+
+// secretsOf lists the text to mask for a sandbox whose spec is not at hand.
+func (c *Client) secretsOf(ctx context.Context, id string) (secrets []string, err error) {
+	if reader, ok := c.platform.(SecretReader); ok {
+		secrets, err = reader.Secrets(ctx, id)
+	}
+	return slices.AppendSeq(secrets, maps.Values(c.references.Values)), err
 }

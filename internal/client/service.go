@@ -133,7 +133,12 @@ func (c *Client) Logs(ctx context.Context, id, service string) (Session, string,
 	if session.Name == "" {
 		return Session{}, "", Blame("service", fmt.Errorf("sandbox %s has not run a service named %q since it booted: use the name of one of its service blocks", id, service))
 	}
+	secrets, err := c.secretsOf(ctx, id)
+	if err != nil {
+		return Session{}, "", err
+	}
 	tail := output.NewTail(logTailBytes)
-	err = c.platform.Output(ctx, id, session.Name, tail)
+	masked := output.NewMasker(tail, secrets)
+	err = errors.Join(c.platform.Output(ctx, id, session.Name, masked), masked.Flush())
 	return session, tail.String(), err
 }

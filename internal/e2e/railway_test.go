@@ -48,7 +48,7 @@ output "lifetimes" { value = jsonencode([sandbox.default.ttl, sandbox.default.ex
 		w.Apply()
 		require.Equal(t, `[null,null,"idle"]`, w.Output("lifetimes"))
 		time.Sleep(time.Second)
-		require.Contains(t, w.Run("plan"), `"expired" -> (known after apply) # forces replacement`)
+		require.Contains(t, w.Run("plan"), "sandbox.brief must be replaced")
 
 		w.Configure(config("100m"))
 		require.Contains(t, w.Apply(), "1 added, 0 changed, 1 destroyed")

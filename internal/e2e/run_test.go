@@ -134,11 +134,15 @@ resource "sandbox_exec" "a" {
   capture_output = true
   ` + execSecrets + `
 }
-output "printed" { value = sandbox_exec.a.stdout }
+data "sandbox_logs" "a" {
+  sandbox_id = sandbox.a.id
+  service    = "chatty"
+}
+output "printed" { value = "${sandbox_exec.a.stdout}${data.sandbox_logs.a.output}" }
 `
 		w.Configure(config)
 		printed := w.Run("plan", "-out", "saved") + w.Run("apply", "saved")
-		require.Equal(t, "***\n", w.Output("printed"))
+		require.Equal(t, "***\n***\n", w.Output("printed"))
 		w.Configure(config + `
 resource "sandbox" "failing" {
   variables_wo = { TOKEN = var.secret }

@@ -83,6 +83,7 @@ type Sandbox struct {
 	Idle      time.Duration // Zero is none.
 	ActiveAt  time.Time
 	Variables map[string]string
+	Network   client.Network
 
 	fails   bool
 	machine machine

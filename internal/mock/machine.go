@@ -24,7 +24,7 @@ type machine struct {
 	ended bool
 }
 
-func (m *machine) ensure(ctx context.Context, platform *local.Platform, variables map[string]string) (string, error) {
+func (m *machine) ensure(ctx context.Context, platform *local.Platform, box *Sandbox) (string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.ended {
@@ -34,7 +34,7 @@ func (m *machine) ensure(ctx context.Context, platform *local.Platform, variable
 		return m.id, nil
 	}
 	spec := client.Spec{
-		Variables: client.Variables{Plain: variables},
+		Variables: client.Variables{Plain: box.Variables}, Network: box.Network,
 		// A backstop, should the mock be killed.
 		Lifetime: client.Lifetime{TTL: 24 * time.Hour, OnExpiry: client.ExpiryDelete},
 	}
@@ -90,7 +90,7 @@ const retainedOutput = 8 << 20
 // The caller does not hold the lock.
 func (c *Core) Start(box *Sandbox, command Command) (*Process, *output.Follower, error) {
 	ctx := context.Background()
-	id, err := box.machine.ensure(ctx, c.machines, box.Variables)
+	id, err := box.machine.ensure(ctx, c.machines, box)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -175,4 +175,13 @@ func (c *Core) Shell(ctx context.Context, box *Sandbox, stdin io.Reader, script 
 		err = errors.New(string(bytes.ToLower(bytes.TrimSpace(outcome.Stderr))))
 	}
 	return outcome.Stdout, err
+}
+
+// Dial connects to a port in a sandbox. The caller does not hold the lock.
+func (c *Core) Dial(ctx context.Context, box *Sandbox, port int) (client.Stream, error) {
+	id, err := box.machine.ensure(ctx, c.machines, box)
+	if err != nil {
+		return nil, err
+	}
+	return c.machines.Dial(ctx, id, port)
 }

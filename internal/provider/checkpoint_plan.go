@@ -76,11 +76,7 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	if !ok {
 		return
 	}
-	if r.client != nil {
-		if err := r.client.Capabilities(client.BootDefault).Require(client.FeatureCheckpoint); err != nil {
-			refuse(diagnostics, &client.AttributeError{Attribute: "source", Err: err})
-		}
-	}
+	r.require(client.FeatureCheckpoint, "source", diagnostics)
 	if plan.Overwrite.IsNull() {
 		plan.Overwrite = types.BoolValue(false)
 	}

@@ -89,3 +89,15 @@ func limit(ctx context.Context, operation string, configured timeoutOf, fallback
 func limitRead(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("the platform did not answer within %s", quantity.FormatDuration(readTimeout)))
 }
+
+// require refuses, on an attribute, a feature that the platform lacks. It passes while the platform is unknown.
+func (c connection) require(feature client.Feature, attribute string, diagnostics *diag.Diagnostics) bool {
+	if c.client == nil {
+		return true
+	}
+	err := c.client.Capabilities(client.BootDefault).Require(feature)
+	if err != nil {
+		refuse(diagnostics, &client.AttributeError{Attribute: attribute, Err: err})
+	}
+	return err == nil
+}

@@ -36,16 +36,17 @@ var platforms = []platform{
 			{name: "project", description: "The project's name or ID, to find an environment by name. Default: `RAILWAY_PROJECT_ID`."},
 			{name: "environment", description: "The environment's name or ID. Default: `RAILWAY_ENVIRONMENT_ID`, else the project token's."},
 			{name: "region", description: "Where new sandboxes and template builds run. Copies stay in their source's region. Default: Railway's."},
-			{name: "identity_file", description: "A private SSH key that Railway knows, for tunnels. Default: the SSH agent's keys and the usual files in `~/.ssh`."},
+			{name: "identity_file", description: "A private SSH key that Railway knows, for tunnels. Default: `SANDBOX_RAILWAY_IDENTITY_FILE`, else the SSH agent's keys and the usual files in `~/.ssh`."},
 			{name: "endpoint", description: "The GraphQL URL. Default: `RAILWAY_GRAPHQL_ENDPOINT`, else Railway's.", check: client.CheckEndpoint},
 			{name: "exec_endpoint", description: "The exec socket's URL. Default: `RAILWAY_TCP_PROXY_WS_ENDPOINT`, else derived from `endpoint`.", check: client.CheckEndpoint},
 			{name: "ssh_endpoint", description: "The SSH relay, as `host:port`. Default: `SANDBOX_RAILWAY_SSH_ENDPOINT`, else derived from `endpoint`."},
+			{name: "ssh_host_key", description: "The `SHA256:` fingerprint of the relay's Ed25519 key. Default: `SANDBOX_RAILWAY_SSH_HOST_KEY`, else the one that Railway's is known to have."},
 		},
 		open: func(s settings, options Options) (client.Platform, error) {
 			return railway.New(railway.Config{
 				Token: s.get("token"), ProjectToken: s.get("project_token"), Project: s.get("project"), Environment: s.get("environment"),
 				Region: s.get("region"), IdentityFile: s.get("identity_file"), Endpoint: s.get("endpoint"), ExecEndpoint: s.get("exec_endpoint"),
-				SSHEndpoint: s.get("ssh_endpoint"), UserAgent: options.userAgent(),
+				SSHEndpoint: s.get("ssh_endpoint"), SSHHostKey: s.get("ssh_host_key"), UserAgent: options.userAgent(),
 			})
 		},
 	},

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -109,7 +110,14 @@ func (p *sandboxProvider) Resources(context.Context) []func() resource.Resource 
 }
 
 func (p *sandboxProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{}
+	return []func() datasource.DataSource{
+		func() datasource.DataSource { return &logsDataSource{} },
+	}
+}
+
+func (p *sandboxProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	open := &tunnels{open: map[string]*client.Forward{}}
+	return []func() ephemeral.EphemeralResource{func() ephemeral.EphemeralResource { return &tunnelResource{tunnels: open} }}
 }
 
 func (p *sandboxProvider) Actions(context.Context) []func() action.Action {

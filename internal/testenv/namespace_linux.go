@@ -3,6 +3,7 @@ package testenv
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -45,4 +46,16 @@ func Sh(t testing.TB, command string) string {
 	printed, err := exec.Command("sh", "-c", command).CombinedOutput()
 	require.NoError(t, err, "%s:\n%s", command, printed)
 	return string(printed)
+}
+
+// RequirePostgreSQL skips a test that runs the host's PostgreSQL and Python in a sandbox, unless it can. CI can.
+func RequirePostgreSQL(t testing.TB) {
+	t.Helper()
+	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if _, err := os.Stat("/usr/bin/python3"); err != nil || len(servers) == 0 {
+		t.Skip("it needs Debian's postgresql and python3 packages on the host, since no test may download them")
+	}
+	if os.Geteuid() != 0 {
+		t.Skip("it needs root: an ordinary user's test namespace has one user ID, and PostgreSQL needs a second")
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,12 +43,16 @@ func Railway(t testing.TB) (*railwaymock.Server, railway.Config, Backend) {
 	server := railwaymock.New(core)
 	url := serve(t, server)
 	config := railway.Config{ProjectToken: railwaymock.ProjectToken, Endpoint: url + "/graphql/v2", ExecEndpoint: "ws" + strings.TrimPrefix(url, "http") + "/ws/exec"}
+	relay, err := server.StartRelay(t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = relay.Close() })
+	config.SSHEndpoint, config.SSHHostKey, config.IdentityFile = relay.Addr().String(), relay.HostKey, relay.IdentityFile
 	driver, err := railway.New(config)
 	require.NoError(t, err)
 	return server, config, Backend{
 		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store,
 		Settings: fmt.Sprintf("railway {\n project_token = %q\n endpoint = %q\n exec_endpoint = %q\n}\n", config.ProjectToken, config.Endpoint, config.ExecEndpoint),
-		Env:      append(railwaymock.Env(url), "SANDBOX_PLATFORM=railway"),
+		Env:      slices.Concat(railwaymock.Env(url), relay.Env(), []string{"SANDBOX_PLATFORM=railway"}),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -37,7 +38,7 @@ func run(platform, executable string, port int, boot time.Duration) (err error) 
 	if err != nil {
 		return err
 	}
-	machines, err := local.New(local.Config{Directory: directory, Executable: executable})
+	machines, err := local.New(local.Config{Directory: filepath.Join(directory, "store"), Executable: executable})
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,13 @@ func run(platform, executable string, port int, boot time.Duration) (err error) 
 	var env []string
 	switch platform {
 	case "railway":
-		handler, env = railway.New(core), railway.Env(url)
+		server := railway.New(core)
+		relay, err := server.StartRelay(directory)
+		if err != nil {
+			return err
+		}
+		defer relay.Close()
+		handler, env = server, append(railway.Env(url), relay.Env()...)
 	default:
 		return fmt.Errorf("there is no mock for %q: use make mock PLATFORM=railway", platform)
 	}

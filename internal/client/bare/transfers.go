@@ -41,18 +41,29 @@ real=$(readlink -f "$2") && cd "${real%/*}/" && tar -c -f "$1" --exclude '.sandb
 	return t.Spool.Get(ctx, id, spooled, tar)
 }
 
+// Secrets prints a sandbox's secret variables, for a client.SecretReader.
+func Secrets(ctx context.Context, processes client.Processes, id string) ([]string, error) {
+	var printed strings.Builder
+	err := shell(ctx, processes, id, &printed, `for name in $`+client.SecretNamesVariable+`; do eval "printf '\\0%s' \"\$$name\""; done`)
+	return strings.Split(printed.String(), "\x00")[1:], err
+}
+
 func (t Transfers) shell(ctx context.Context, id, script string, args ...string) error {
-	handle, err := t.Processes.Start(ctx, id, client.Process{
-		Session: "transfer-" + client.RandomName(16), Workdir: "/", Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
+	return shell(ctx, t.Processes, id, io.Discard, script, args...)
+}
+
+func shell(ctx context.Context, processes client.Processes, id string, stdout io.Writer, script string, args ...string) error {
+	handle, err := processes.Start(ctx, id, client.Process{
+		Session: "helper-" + client.RandomName(16), Workdir: "/", Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
 	})
 	if err != nil {
 		return transferFailed(err)
 	}
 	defer handle.Close()
 	said := output.NewTail(2048)
-	exit, err := handle.Wait(ctx, said, said)
+	exit, err := handle.Wait(ctx, stdout, said)
 	if err == nil && exit.Code != 0 {
-		return fmt.Errorf("tar in the sandbox failed with code %d: %s", exit.Code, strings.TrimSpace(said.String()))
+		return fmt.Errorf("a helper command in the sandbox failed with code %d: %s", exit.Code, strings.TrimSpace(said.String()))
 	}
 	return transferFailed(err)
 }

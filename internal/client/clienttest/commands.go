@@ -2,6 +2,8 @@ package clienttest
 
 import (
 	"context"
+	"io"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -117,15 +119,15 @@ func (s suite) sessions() {
 }
 
 func (s suite) services() {
-	spec := client.Spec{Services: []client.Service{
-		{Name: "slow", Argv: client.Shell("echo starting; echo $$ > /pid; sleep 0.3; echo up >> /ups; exec sleep 600"), ReadyCommand: `[ "$(cat /proc/$(cat /pid)/cmdline | tr '\0' ' ')" = "sleep 600 " ]`},
+	spec := client.Spec{Variables: client.Variables{Secret: map[string]string{"TOKEN": "hunter2"}}, Services: []client.Service{
+		{Name: "slow", Argv: client.Shell("echo starting $TOKEN; echo $$ > /pid; sleep 0.3; echo up >> /ups; exec sleep 600"), ReadyCommand: `[ "$(cat /proc/$(cat /pid)/cmdline | tr '\0' ' ')" = "sleep 600 " ]`},
 		{Name: "slow-2", Argv: []string{"sleep", "601"}},
 	}}
 	id := s.create(spec)
 	require.Equal(s, "up\n", s.Sh(id, "cat /ups"), "create returns only once the service is ready")
 	session, logs, err := s.Logs(s.Context(), id, "slow")
 	require.NoError(s, err)
-	require.Equal(s, []any{true, "starting\n"}, []any{session.Running, logs})
+	require.Equal(s, []any{true, "starting ***\n"}, []any{session.Running, logs})
 
 	s.Sh(id, "kill $(cat /pid)")
 	require.EventuallyWithT(s, func(t *assert.CollectT) {
@@ -147,4 +149,41 @@ func (s suite) services() {
 	require.NotEmpty(s, sandbox.ID)
 	require.ErrorContains(s, err, "code 9")
 	require.ErrorContains(s, err, "cannot bind")
+}
+
+// EchoServer answers each connection to a port with all that it was sent, once that has ended.
+func EchoServer(port int) client.Service {
+	const program = `use IO::Socket::INET; $SIG{CHLD} = "IGNORE"; my $server = IO::Socket::INET->new(LocalPort => $ARGV[0], Listen => 50, ReuseAddr => 1) or die;
+open(my $up, ">", "/up-$ARGV[0]"); while (1) { my $peer = $server->accept or next; if (!fork) { local $/; print $peer scalar <$peer>; exit } }`
+	return client.Service{Name: "echo-" + strconv.Itoa(port), Argv: []string{"perl", "-e", program, strconv.Itoa(port)}, ReadyCommand: "test -e /up-" + strconv.Itoa(port)}
+}
+
+// Echo sends text to an EchoServer, and gives its answer.
+func Echo(address, text string) (string, error) {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, text)
+	_ = conn.(*net.TCPConn).CloseWrite() //nolint:forcetypeassert // It was dialled as TCP.
+	answer, err := io.ReadAll(conn)
+	return string(answer), err
+}
+
+func (s suite) tunnel() {
+	id := s.create(client.Spec{Services: []client.Service{EchoServer(5432)}})
+	forward, err := s.Tunnel(s.Context(), id, 5432, 0)
+	require.NoError(s, err)
+	long := strings.Repeat(AwkwardText, 20_000)
+	for _, text := range []string{"first", long} {
+		answer, err := Echo(forward.Address(), text)
+		require.NoError(s, err)
+		require.Len(s, answer, len(text))
+	}
+	_, err = s.Tunnel(s.Context(), id, 5432, forward.Port())
+	require.ErrorContains(s, err, "is in use")
+	forward.Close()
+	_, err = Echo(forward.Address(), "")
+	require.Error(s, err)
 }

@@ -39,6 +39,7 @@ func Run(t *testing.T, platform client.Platform) {
 		{"Files", client.FeatureFiles, suite.files},
 		{"Provisioning", client.FeatureSetup, suite.provisioning},
 		{"Services", client.FeatureExec, suite.services},
+		{"Tunnel", client.FeatureTunnel, suite.tunnel},
 		{"Checkpoints", client.FeatureCheckpoint, suite.checkpoints},
 		{"CheckpointNames", client.FeatureCheckpoint, suite.checkpointNames},
 		{"Fork", client.FeatureFork, suite.fork},

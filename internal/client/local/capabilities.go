@@ -1,10 +1,13 @@
 package local
 
 import (
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/spec/egress"
 )
 
 const (
@@ -21,11 +24,7 @@ func Capabilities(client.BootKind) client.Capabilities {
 	return client.Capabilities{
 		Platform: Name,
 		Refuses: map[client.Feature]string{
-			client.FeatureMicroVM:        `its sandboxes are containers. Accept "container", or choose a platform with microVMs`,
-			client.FeaturePrivateNetwork: "its sandboxes have no network",
-			client.FeatureAllowedEgress:  "its sandboxes have no network",
-			client.FeaturePublicPort:     "its sandboxes have no network",
-			client.FeatureTunnel:         "its sandboxes have no network",
+			client.FeatureMicroVM: `its sandboxes are containers. Accept "container", or choose a platform with microVMs`,
 		},
 		Limits:          limits,
 		DefaultTTL:      time.Hour,
@@ -33,6 +32,8 @@ func Capabilities(client.BootKind) client.Capabilities {
 		Enforcement:     client.EnforcedByDeadline,
 		TTLChange:       client.TTLAnyChange,
 		NativeFork:      true,
+		ReportsAddress:  true,
+		ReportsConnect:  true,
 		ReportsServices: true,
 	}
 }
@@ -60,6 +61,9 @@ func limits(spec client.Spec) (problems []*client.AttributeError) {
 	}
 	if spec.CPU != 0 && spec.CPU < leastCPU {
 		problems = append(problems, client.Limit("cpu", "the least is %v", leastCPU))
+	}
+	if allowed, _ := egress.Parse(spec.Network.AllowedEgress); slices.ContainsFunc(allowed.Networks(), func(network netip.Prefix) bool { return !network.Addr().Is4() }) {
+		problems = append(problems, client.Limit("allowed_egress", "sandboxes have only IPv4: leave the IPv6 addresses out"))
 	}
 	return problems
 }

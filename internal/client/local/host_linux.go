@@ -18,6 +18,8 @@ func Role(name string) func(args []string) error {
 		return supervisor.Main
 	case supervisor.RoleAgent:
 		return func([]string) error { return agent.Main() }
+	case roleConnect:
+		return connect
 	case "clean":
 		return clean
 	}

@@ -41,7 +41,11 @@ type Platform struct {
 	scope      func() (string, error)
 }
 
-var _ client.Platform = (*Platform)(nil)
+var (
+	_ client.Platform = (*Platform)(nil)
+	_ client.Locker   = (*Platform)(nil)
+	_ client.Dialer   = (*Platform)(nil)
+)
 
 // New touches nothing, so that planning works on any host.
 func New(config Config) (*Platform, error) {

@@ -84,3 +84,27 @@ func (p *Platform) Download(ctx context.Context, id, path string, tar io.Writer)
 	}
 	return inside.Download(ctx, path, tar)
 }
+
+// CheckDial tells whether the sandbox runs.
+func (p *Platform) CheckDial(ctx context.Context, id string) error {
+	_, err := p.Sessions(ctx, id)
+	return err
+}
+
+// Dial has the agent connect, so it needs no network.
+func (p *Platform) Dial(ctx context.Context, id string, port int) (client.Stream, error) {
+	inside, err := p.agent(id)
+	if err != nil {
+		return nil, err
+	}
+	return inside.Dial(ctx, agent.Dial{Port: port, Active: true})
+}
+
+// Secrets asks the agent, which alone has them.
+func (p *Platform) Secrets(ctx context.Context, id string) ([]string, error) {
+	inside, err := p.agent(id)
+	if err != nil {
+		return nil, err
+	}
+	return inside.Secrets(ctx)
+}

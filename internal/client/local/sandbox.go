@@ -3,13 +3,19 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/local/store"
 	"terraform-provider-sandbox/internal/client/local/supervisor"
 )
+
+// roleConnect is the first argument with which the provider's binary opens a shell.
+const roleConnect = "connect"
 
 // Create returns once the sandbox takes commands.
 func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox, error) {
@@ -43,12 +49,17 @@ func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox
 
 func (p *Platform) creation(id string, spec client.Spec) (supervisor.Creation, error) {
 	runtime, err := p.findRuntime()
+	var ports []store.Port
+	for _, port := range spec.Network.Ports {
+		ports = append(ports, store.Port(port))
+	}
 	return supervisor.Creation{
-		Variables: spec.Variables.Literal(),
+		Variables: spec.Variables.Literal(), Private: spec.Network.Private,
 		Record: store.Sandbox{
 			ID: id, Environment: p.config.Environment, Name: spec.Name, Labels: spec.Labels,
 			Runtime: runtime, CPU: spec.CPU, Memory: spec.Memory, Workdir: spec.Workdir,
 			TTL: spec.Lifetime.TTL, OnExpiry: spec.Lifetime.OnExpiry, IdleTimeout: spec.Lifetime.IdleTimeout,
+			AllowedEgress: spec.Network.AllowedEgress, Ports: ports,
 		},
 	}, err
 }
@@ -98,11 +109,24 @@ func (p *Platform) observe(ctx context.Context, record store.Sandbox) (client.Sa
 }
 
 func (p *Platform) describe(record store.Sandbox, status client.Status) client.Sandbox {
-	return client.Sandbox{
+	sandbox := client.Sandbox{
 		ID: record.ID, Name: record.Name, Labels: record.Labels, Status: status,
 		CreatedAt: record.CreatedAt, ExpiresAt: record.ExpiresAt, OnExpiry: record.OnExpiry,
 		Enforcement: hostCapabilities().EnforcementOf(client.Lifetime{TTL: record.TTL, IdleTimeout: record.IdleTimeout}),
+		Private:     record.PrivateAddress.IsValid(), URLs: map[int]string{},
+		ConnectCommand: shellescape.QuoteCommand([]string{p.store.Executable(), roleConnect, record.ID}),
 	}
+	if sandbox.Private {
+		sandbox.PrivateAddress = record.PrivateAddress.String()
+	}
+	for _, port := range record.Ports {
+		host := "127.0.0.1"
+		if port.Subdomain != "" {
+			host = port.Subdomain + ".localhost"
+		}
+		sandbox.URLs[port.Number] = fmt.Sprintf("http://%s:%d", host, port.HostPort)
+	}
+	return sandbox
 }
 
 // List gives the environment's sandboxes.

@@ -4,6 +4,8 @@ package railway
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -34,6 +36,7 @@ type Config struct {
 	Endpoint     string
 	ExecEndpoint string
 	SSHEndpoint  string
+	SSHHostKey   string
 	UserAgent    string
 }
 
@@ -69,6 +72,7 @@ type Platform struct {
 var (
 	_ client.Platform        = (*Platform)(nil)
 	_ client.TemplateBuilder = (*Platform)(nil)
+	_ client.Dialer          = (*Platform)(nil)
 	_ client.Pacer           = (*Platform)(nil)
 )
 
@@ -99,6 +103,11 @@ func New(config Config) (*Platform, error) {
 	relay := "ssh." + strings.TrimPrefix(endpoint.Hostname(), "backboard.")
 	config.ExecEndpoint = cmp.Or(config.ExecEndpoint, fromEnvironment("RAILWAY_TCP_PROXY_WS_ENDPOINT"), "wss://"+relay+":2226/ws/exec")
 	config.SSHEndpoint = cmp.Or(config.SSHEndpoint, fromEnvironment("SANDBOX_RAILWAY_SSH_ENDPOINT"), relay+":22")
+	config.SSHHostKey = cmp.Or(config.SSHHostKey, fromEnvironment("SANDBOX_RAILWAY_SSH_HOST_KEY"), relayHostKey)
+	config.IdentityFile = cmp.Or(config.IdentityFile, fromEnvironment("SANDBOX_RAILWAY_IDENTITY_FILE"))
+	if _, _, err := net.SplitHostPort(config.SSHEndpoint); err != nil {
+		return nil, fmt.Errorf("ssh_endpoint is %q: write it as host:port", config.SSHEndpoint)
+	}
 	if err := client.CheckEndpoint(config.ExecEndpoint); err != nil {
 		return nil, err
 	}

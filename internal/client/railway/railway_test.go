@@ -322,3 +322,15 @@ func TestCheckpointCallsWhoseRepliesAreLostAreNotSentAgain(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, left)
 }
+
+func TestATunnelChecksTheHostAndRegistersNoKey(t *testing.T) {
+	a := newAccount(t)
+	id := a.Boot(client.Spec{})
+	_, err := a.nextRun(func(config *railway.Config) { config.SSHHostKey = "" }).Tunnel(t.Context(), id, 80, 0)
+	require.ErrorContains(t, err, "has the host key "+a.config.SSHHostKey)
+
+	_, stranger, _ := testenv.Railway(t)
+	_, err = a.nextRun(func(config *railway.Config) { config.IdentityFile = stranger.IdentityFile }).Tunnel(t.Context(), id, 80, 0)
+	require.ErrorContains(t, err, "Register a key with Railway yourself")
+	require.Zero(t, a.server.Calls("sshPublicKeyCreate"))
+}

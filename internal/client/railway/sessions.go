@@ -13,6 +13,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/bare"
 )
 
 // Railway names sessions itself, but lists their commands, so the client's name goes in the command.
@@ -113,3 +114,8 @@ func (p *Platform) Output(ctx context.Context, id, session string, to io.Writer)
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
+
+// Secrets runs a command, since Railway does not give variables back.
+func (p *Platform) Secrets(ctx context.Context, id string) ([]string, error) {
+	return bare.Secrets(ctx, p, id)
+}

@@ -116,6 +116,7 @@ func (s *Server) create(in input) (object, error) {
 		Sandbox: s.Add(from.disk, s.resolveReferences(in.Variables)), id: "sbx_" + client.RandomName(20), environment: in.EnvironmentID,
 		region: from.region, network: cmp.Or(in.NetworkIsolation, "ISOLATED"), domains: in.PublicDomains,
 	}
+	box.Network.Private = box.network == "PRIVATE"
 	box.Idle = time.Duration(idle) * time.Minute
 	s.sandboxes = append(s.sandboxes, box)
 	s.Settle()

@@ -95,6 +95,15 @@ func (c Client) Status(ctx context.Context) (status Status, err error) {
 	return status, err
 }
 
+// Secrets gives the values of the secret variables.
+func (c Client) Secrets(ctx context.Context) (values []string, err error) {
+	err = c.exchange(ctx, request{Secrets: true}, func(conn *wire.Conn) (err error) {
+		values, err = wire.Get[[]string](conn)
+		return err
+	})
+	return values, err
+}
+
 // Upload extracts a tar at "/".
 func (c Client) Upload(ctx context.Context, tar io.Reader) error {
 	return c.exchange(ctx, request{Upload: true}, func(conn *wire.Conn) error {
@@ -202,4 +211,29 @@ func (h *handle) Close() error {
 	}
 	_ = h.conn.Close()
 	return nil
+}
+
+// Dial connects to a port in the sandbox.
+func (c Client) Dial(ctx context.Context, dial Dial) (client.Stream, error) {
+	conn, err := c.begin(ctx, request{Dial: &dial})
+	if err != nil {
+		return nil, err
+	}
+	return conn.Raw(), nil
+}
+
+// Shell runs an interactive shell to its end, and resizes its terminal as told.
+func (c Client) Shell(ctx context.Context, terminal Terminal, resizes <-chan Terminal, input io.Reader, output io.Writer) (client.Exit, error) {
+	conn, err := c.begin(ctx, request{Shell: &terminal})
+	if err != nil {
+		return client.Exit{}, err
+	}
+	defer conn.Close()
+	go func() { _ = conn.SendAll(input) }()
+	go func() {
+		for resized := range resizes {
+			_ = wire.Put(conn, resized)
+		}
+	}()
+	return (&handle{conn: conn}).Wait(ctx, output, output)
 }

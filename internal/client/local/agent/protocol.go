@@ -12,12 +12,15 @@ import (
 type request struct {
 	Configure *Config        `json:"configure,omitempty"`
 	Status    bool           `json:"status,omitempty"`
+	Secrets   bool           `json:"secrets,omitempty"`
 	Start     *Process       `json:"start,omitempty"`
 	Attach    string         `json:"attach,omitempty"`
 	Output    string         `json:"output,omitempty"`
 	Signal    *signalRequest `json:"signal,omitempty"`
 	Upload    bool           `json:"upload,omitempty"`
 	Download  string         `json:"download,omitempty"`
+	Dial      *Dial          `json:"dial,omitempty"`
+	Shell     *Terminal      `json:"shell,omitempty"`
 	Pause     bool           `json:"pause,omitempty"`
 }
 
@@ -63,3 +66,17 @@ type exit struct {
 }
 
 type done struct{}
+
+// Dial is a connection to a port on the sandbox's loopback.
+type Dial struct {
+	Port int `json:"port"`
+	// Active makes the connection hold off the idle timeout, as a command does.
+	Active bool `json:"active,omitempty"`
+}
+
+// Terminal is the terminal of an interactive shell. It is sent again when its size changes.
+type Terminal struct {
+	Name    string `json:"name"`
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}

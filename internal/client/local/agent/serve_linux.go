@@ -2,11 +2,13 @@ package agent
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,13 +85,21 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 		return reply(conn, a.configure(*call.Configure))
 	case call.Status:
 		return wire.Put(conn, a.status())
+	case call.Secrets:
+		return wire.Put(conn, a.secrets())
 	case call.Output != "":
 		return a.sendOutput(conn, call.Output)
 	case call.Signal != nil:
 		return reply(conn, a.signal(*call.Signal))
+	case call.Dial != nil && !call.Dial.Active:
+		return dial(conn, call.Dial.Port)
 	}
 	defer a.markBusy()()
 	switch {
+	case call.Dial != nil:
+		return dial(conn, call.Dial.Port)
+	case call.Shell != nil:
+		return a.shell(conn, *call.Shell)
 	case call.Start != nil:
 		return a.start(conn, *call.Start)
 	case call.Attach != "":
@@ -142,6 +152,16 @@ func (a *agent) status() Status {
 	return status
 }
 
+func (a *agent) secrets() (values []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	variables := mergeEnv(a.config.Env, nil)
+	for name := range strings.FieldsSeq(variables[client.SecretNamesVariable]) {
+		values = append(values, variables[name])
+	}
+	return values
+}
+
 func (a *agent) find(name string) (*session, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -172,4 +192,17 @@ func download(conn *wire.Conn, path string) error {
 		return err
 	}
 	return conn.Send(wire.End, nil)
+}
+
+func dial(conn *wire.Conn, port int) error {
+	inside, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	if err != nil {
+		// A server that was told "localhost" may have taken only the IPv6 one.
+		if inside, _ = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: port}); inside == nil {
+			return err
+		}
+	}
+	_ = wire.Put(conn, done{})
+	client.Join(context.Background(), conn.Raw(), inside)
+	return nil
 }

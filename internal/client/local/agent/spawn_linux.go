@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,9 +46,9 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 		_ = pipe.Chmod(0o666) // So that a command can open /dev/stdout after it changes user.
 	}
 
-	env, searchPath := mergeEnv(a.config.Env, process.Env)
-	pid, err := syscall.ForkExec(lookPath(process.Argv[0], searchPath, workdir), process.Argv, &syscall.ProcAttr{
-		Dir: workdir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true},
+	env := mergeEnv(a.config.Env, process.Env)
+	pid, err := syscall.ForkExec(lookPath(process.Argv[0], env["PATH"], workdir), process.Argv, &syscall.ProcAttr{
+		Dir: workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true},
 		Files: []uintptr{childIn.Fd(), childOut.Fd(), childErr.Fd()},
 	})
 	a.remember(started)
@@ -72,20 +73,24 @@ func closeAll(pipes ...*os.File) {
 	}
 }
 
-// mergeEnv lets later values win, and also gives the PATH that results.
-func mergeEnv(base []string, extra map[string]string) (env []string, searchPath string) {
-	merged := make(map[string]string, len(base)+len(extra))
+type environment map[string]string
+
+// mergeEnv lets later values win.
+func mergeEnv(base []string, extra map[string]string) environment {
+	merged := make(environment, len(base)+len(extra))
 	for _, pair := range base {
 		name, value, _ := strings.Cut(pair, "=")
 		merged[name] = value
 	}
-	for name, value := range extra {
-		merged[name] = value
+	maps.Copy(merged, extra)
+	return merged
+}
+
+func (e environment) pairs() (pairs []string) {
+	for name, value := range e {
+		pairs = append(pairs, name+"="+value)
 	}
-	for name, value := range merged {
-		env = append(env, name+"="+value)
-	}
-	return env, merged["PATH"]
+	return pairs
 }
 
 // lookPath searches the command's PATH, where exec.LookPath would search the agent's.

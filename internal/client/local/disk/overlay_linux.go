@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/local/network"
 	"terraform-provider-sandbox/internal/client/local/store"
 )
 
@@ -21,8 +22,6 @@ const (
 	bootLayer = "boot-1"
 	// Hostname is every sandbox's.
 	Hostname = "sandbox"
-	// Resolver is the address at which every sandbox finds DNS.
-	Resolver = "198.18.0.1"
 )
 
 // Mounts says where a sandbox's file systems are mounted in the supervisor.
@@ -110,7 +109,7 @@ func (m *Manager) fillBootLayer(directory string) error {
 		m.makeDirs(root, "proc", "sys", "dev"),
 		m.writeFile(root, "etc/hostname", []byte(Hostname+"\n"), 0o644),
 		m.writeFile(root, "etc/hosts", []byte("127.0.0.1\tlocalhost "+Hostname+"\n::1\tip6-localhost\n"), 0o644),
-		m.writeFile(root, "etc/resolv.conf", []byte("nameserver "+Resolver+"\n"), 0o644))
+		m.writeFile(root, "etc/resolv.conf", []byte("nameserver "+network.Gateway.String()+"\n"), 0o644))
 }
 
 // Capture copies a sandbox's writable layer, and gives its disk with that on top, retained.

@@ -145,6 +145,9 @@ func (s *supervisor) recover() error {
 		} else if err == nil {
 			s.disks.Retain(record.Disk)
 			s.add(&sandbox{record: record})
+			if record.PrivateAddress.IsValid() {
+				s.network.Reserve(record.PrivateAddress)
+			}
 		}
 		if err != nil {
 			return err

@@ -17,6 +17,7 @@ import (
 
 	"terraform-provider-sandbox/internal/client/local/disk"
 	"terraform-provider-sandbox/internal/client/local/idmap"
+	"terraform-provider-sandbox/internal/client/local/network"
 	"terraform-provider-sandbox/internal/client/local/store"
 	"terraform-provider-sandbox/internal/client/local/wire"
 )
@@ -29,11 +30,12 @@ const scratch = "/dev/pts"
 var agentExecutable = filepath.Join(scratch, "agent")
 
 type supervisor struct {
-	store store.Store
-	ids   idmap.Map
-	disks *disk.Manager
-	work  *workload
-	locks *locker.Locker
+	store   store.Store
+	ids     idmap.Map
+	disks   *disk.Manager
+	network network.Switch
+	work    *workload
+	locks   *locker.Locker
 
 	mu        sync.Mutex
 	sandboxes map[string]*sandbox

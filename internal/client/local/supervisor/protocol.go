@@ -37,6 +37,7 @@ type Creation struct {
 	Variables  map[string]string `json:"variables,omitempty"`
 	Checkpoint string            `json:"checkpoint,omitempty"`
 	ForkOf     string            `json:"fork_of,omitempty"`
+	Private    bool              `json:"private,omitempty"`
 	// Hidden are directories that a base made from the host must not show.
 	Hidden []string `json:"hidden,omitempty"`
 }

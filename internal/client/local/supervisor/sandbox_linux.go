@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -24,12 +25,13 @@ var defaultEnv = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 type sandbox struct {
 	// mu is read-locked for a capture, and locked for anything else.
-	mu        sync.RWMutex
-	record    store.Sandbox
-	variables map[string]string    // Only ever in memory.
-	container *container.Container // Nil unless it runs.
-	deleted   bool
-	alarm     *time.Timer
+	mu          sync.RWMutex
+	record      store.Sandbox
+	variables   map[string]string    // Only ever in memory.
+	container   *container.Container // Nil unless it runs.
+	connections connections
+	deleted     bool
+	alarm       *time.Timer
 	// release gives up the sandbox's claim on the supervisor's staying.
 	release func()
 }
@@ -73,6 +75,9 @@ func (s *supervisor) create(creation Creation) (record store.Sandbox, err error)
 		return record, err
 	}
 	box.record.CreatedAt = time.Now()
+	if creation.Private {
+		box.record.PrivateAddress = s.network.Reserve(netip.Addr{})
+	}
 	s.add(box)
 	err = s.change(box.record.ID, func(*sandbox) error {
 		if err := s.boot(box, box.record.CreatedAt); err != nil {
@@ -107,16 +112,21 @@ func (s *supervisor) boot(box *sandbox, start time.Time) error {
 	}
 	booted := box.record
 	booted.ExpiresAt, booted.UnsyncedInBoot = client.Lifetime{TTL: booted.TTL}.Deadline(start), store.HostBoot()
-	// The record is written while the agent starts up.
-	if err = s.store.SaveSandbox(booted); err == nil {
+	// The network is made, and the record written, while the agent starts up.
+	made, err := s.connect(&booted, started.PID())
+	if err == nil {
+		err = s.store.SaveSandbox(booted)
+	}
+	if err == nil {
 		box.record = booted
 		err = s.configure(box)
 	}
 	if err != nil {
+		made.close()
 		started.Kill()
 		return err
 	}
-	box.container = started
+	box.container, box.connections = started, made
 	go func() {
 		<-started.Stopped()
 		_ = s.change(booted.ID, func(*sandbox) error {
@@ -203,6 +213,7 @@ func (s *supervisor) delete(id string) error {
 // kill ends a sandbox's processes.
 func (s *supervisor) kill(box *sandbox) {
 	if box.container != nil {
+		box.connections.close()
 		box.container.Kill()
 		box.container = nil
 	}
@@ -226,6 +237,7 @@ func (s *supervisor) remove(box *sandbox) error {
 		return err
 	}
 	box.deleted = true
+	s.network.Free(box.record.PrivateAddress)
 	s.disks.Release(box.record.Disk)
 	s.mu.Lock()
 	defer s.mu.Unlock()

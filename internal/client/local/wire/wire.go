@@ -16,6 +16,8 @@ import (
 	"net"
 	"slices"
 	"sync"
+
+	"terraform-provider-sandbox/internal/client"
 )
 
 // Kind says what a frame holds.
@@ -161,4 +163,19 @@ func (b *body) Read(into []byte) (int, error) {
 	copied := copy(into, b.unread)
 	b.unread = b.unread[copied:]
 	return copied, nil
+}
+
+// Raw gives up framing for the rest of the call.
+func (c *Conn) Raw() client.Stream { return raw{c} }
+
+type raw struct{ *Conn }
+
+func (r raw) Read(into []byte) (int, error)  { return r.reader.Read(into) }
+func (r raw) Write(data []byte) (int, error) { return r.socket.Write(data) }
+
+func (r raw) CloseWrite() error {
+	if stream, ok := r.socket.(client.Stream); ok {
+		return stream.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }

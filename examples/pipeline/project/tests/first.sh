@@ -1,0 +1,1 @@
+[ "$(head -n 1 primes)" = 2 ]

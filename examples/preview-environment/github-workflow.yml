@@ -1,0 +1,47 @@
+# Copy to .github/workflows/preview.yml. It expects this module in preview/, with a backend that has
+# workspaces, and a release zip of the provider in the mirror layout under preview/plugins/.
+name: Preview
+
+on:
+  pull_request:
+    types: [opened, reopened, synchronize, closed]
+
+# One run at a time for each pull request, and none is cancelled in mid-apply.
+concurrency:
+  group: preview-${{ github.event.number }}
+  cancel-in-progress: false
+
+permissions:
+  contents: read
+
+jobs:
+  preview:
+    # Pull requests from forks get no secrets.
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    defaults:
+      run:
+        working-directory: preview
+    env:
+      SANDBOX_PLATFORM: railway
+      RAILWAY_TOKEN: ${{ secrets.RAILWAY_TOKEN }}
+      TF_INPUT: "0"
+      TF_VAR_name: pr-${{ github.event.number }}
+      TF_VAR_database_reference: Postgres.DATABASE_URL
+    steps:
+      - uses: actions/checkout@v4
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - run: |
+          terraform init -plugin-dir plugins
+          terraform workspace select -or-create "$TF_VAR_name"
+      - if: github.event.action != 'closed'
+        run: |
+          terraform apply -auto-approve
+          echo "Preview: $(terraform output -raw url)" >> "$GITHUB_STEP_SUMMARY"
+      - if: github.event.action == 'closed'
+        run: |
+          terraform destroy -auto-approve
+          terraform workspace select default
+          terraform workspace delete "$TF_VAR_name"

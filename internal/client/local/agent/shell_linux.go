@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"terraform-provider-sandbox/internal/client/local/wire"
+)
+
+// drainTime bounds the wait for a terminal that something in the background still holds.
+const drainTime = 100 * time.Millisecond
+
+func (a *agent) shell(conn *wire.Conn, terminal Terminal) error {
+	near, far, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer near.Close()
+	resize := func(to Terminal) { _ = pty.Setsize(near, &pty.Winsize{Rows: to.Rows, Cols: to.Columns}) }
+	resize(terminal)
+	started, err := a.spawnShell(far, terminal.Name)
+	_ = far.Close()
+	if err != nil {
+		return err
+	}
+	_ = wire.Put(conn, done{})
+	go func() {
+		defer started.kill(unix.SIGHUP)
+		for {
+			kind, payload, err := conn.Next()
+			switch {
+			case err != nil || kind == wire.End:
+				return
+			case kind == wire.Message && json.Unmarshal(payload, &terminal) == nil:
+				resize(terminal)
+			case kind == wire.Data:
+				_, _ = near.Write(payload)
+			}
+		}
+	}()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.Copy(conn, near)
+	}()
+	<-started.exited
+	select {
+	case <-drained:
+	case <-time.After(drainTime):
+	}
+	return wire.Put(conn, exit{Code: started.ExitCode})
+}
+
+func (a *agent) spawnShell(terminal *os.File, terminalName string) (*session, error) {
+	a.pauser.changes.RLock()
+	defer a.pauser.changes.RUnlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	env := mergeEnv(a.config.Env, map[string]string{"TERM": cmp.Or(terminalName, "xterm")})
+	program := cmp.Or(lookPath("bash", env["PATH"], "/"), "/bin/sh")
+	pid, err := syscall.ForkExec(program, []string{program, "-i"}, &syscall.ProcAttr{
+		Dir: a.config.Workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true, Setctty: true},
+		Files: []uintptr{terminal.Fd(), terminal.Fd(), terminal.Fd()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.children[pid] = &session{pid: pid, exited: make(chan struct{})}
+	return a.children[pid], nil
+}

@@ -1,0 +1,104 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// tunnels holds those that are open, by address, since Open and Close get separate resources.
+type tunnels struct {
+	mu   sync.Mutex
+	open map[string]*client.Forward
+}
+
+type tunnelResource struct {
+	connection
+	*tunnels
+}
+
+var (
+	_ ephemeral.EphemeralResourceWithConfigure = (*tunnelResource)(nil)
+	_ ephemeral.EphemeralResourceWithClose     = (*tunnelResource)(nil)
+)
+
+type tunnelModel struct {
+	SandboxID types.String `tfsdk:"sandbox_id"`
+	Port      types.Int64  `tfsdk:"port"`
+	LocalPort types.Int64  `tfsdk:"local_port"`
+	Address   types.String `tfsdk:"address"`
+}
+
+const tunnelAddressKey = "address"
+
+func (r *tunnelResource) Metadata(_ context.Context, request ephemeral.MetadataRequest, response *ephemeral.MetadataResponse) {
+	response.TypeName = request.ProviderTypeName + "_tunnel"
+}
+
+func (r *tunnelResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, response *ephemeral.SchemaResponse) {
+	response.Schema = schema.Schema{
+		MarkdownDescription: "Leads a port on loopback to a port in a sandbox for the length of a run, plans included, so that another provider " +
+			"or a provisioner can reach a server inside. " + supportedOn(client.FeatureTunnel),
+		Attributes: map[string]schema.Attribute{
+			"sandbox_id": schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
+			"port":       schema.Int64Attribute{MarkdownDescription: "The port on the sandbox's loopback.", Required: true, Validators: portRange},
+			"local_port": schema.Int64Attribute{MarkdownDescription: "The port to listen on. Default: a free one.", Optional: true, Computed: true, Validators: portRange},
+			"address":    schema.StringAttribute{MarkdownDescription: "Where it listens, as `127.0.0.1:PORT`.", Computed: true},
+		},
+	}
+}
+
+func (r *tunnelResource) Configure(_ context.Context, request ephemeral.ConfigureRequest, _ *ephemeral.ConfigureResponse) {
+	r.connection, _ = request.ProviderData.(connection)
+}
+
+// ValidateConfig refuses at plan time, when the sandbox's ID may be unknown and Open is put off.
+func (r *tunnelResource) ValidateConfig(_ context.Context, _ ephemeral.ValidateConfigRequest, response *ephemeral.ValidateConfigResponse) {
+	r.require(client.FeatureTunnel, "sandbox_id", &response.Diagnostics)
+}
+
+func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse) {
+	diagnostics := &response.Diagnostics
+	config, ok := read[tunnelModel](ctx, request.Config, diagnostics)
+	if !ok || !r.require(client.FeatureTunnel, "sandbox_id", diagnostics) {
+		return
+	}
+	ctx, cancel := limitRead(ctx)
+	defer cancel()
+	var forward *client.Forward
+	_, err := r.locate(ctx)
+	if err == nil {
+		forward, err = r.client.Tunnel(ctx, config.SandboxID.ValueString(), int(config.Port.ValueInt64()), int(config.LocalPort.ValueInt64()))
+	}
+	// An error here would block the very apply that resumes the sandbox.
+	if errors.Is(err, client.ErrNotRunning) {
+		diagnostics.AddAttributeWarning(path.Root("sandbox_id"), "The tunnel leads nowhere yet", sentence(err)+" Connections fail until an apply brings it back.")
+	} else if failed(diagnostics, "Cannot open the tunnel", err) {
+		return
+	}
+	config.Address, config.LocalPort = types.StringValue(forward.Address()), types.Int64Value(int64(forward.Port()))
+	key := strconv.Quote(forward.Address())
+	diagnostics.Append(response.Result.Set(ctx, config)...)
+	diagnostics.Append(response.Private.SetKey(ctx, tunnelAddressKey, []byte(key))...)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[key] = forward
+}
+
+func (r *tunnelResource) Close(ctx context.Context, request ephemeral.CloseRequest, _ *ephemeral.CloseResponse) {
+	key, _ := request.Private.GetKey(ctx, tunnelAddressKey)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if forward := r.open[string(key)]; forward != nil {
+		forward.Close()
+		delete(r.open, string(key))
+	}
+}
