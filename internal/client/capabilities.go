@@ -4,82 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform-provider-sandbox/internal/spec/reference"
 )
-
-// Feature is something that not every platform can do, worded as a configuration asks for it.
-type Feature string
-
-// The features that a platform may refuse.
-const (
-	FeatureImage          Feature = "image"
-	FeatureTemplate       Feature = "template"
-	FeatureCheckpoint     Feature = "checkpoint"
-	FeatureFork           Feature = "fork_of"
-	FeatureNoTTL          Feature = `ttl = "none"`
-	FeatureStop           Feature = `on_expiry = "stop"`
-	FeatureRestart        Feature = `on_expiry = "restart"`
-	FeatureIdleTimeout    Feature = "idle_timeout"
-	FeatureMicroVM        Feature = `isolation_class = "microvm"`
-	FeatureCPU            Feature = "cpu"
-	FeatureMemory         Feature = "memory"
-	FeaturePrivateNetwork Feature = "private_network"
-	FeatureAllowedEgress  Feature = "allowed_egress"
-	FeaturePublicPort     Feature = "public_port"
-	FeatureVariables      Feature = "variables"
-	FeatureReferences     Feature = "variable_references"
-	FeatureSecrets        Feature = "variables_wo"
-	FeatureWorkdir        Feature = "workdir"
-	FeatureFiles          Feature = "file"
-	FeatureSetup          Feature = "setup"
-	FeatureService        Feature = "service"
-	FeatureExec           Feature = "sandbox_exec"
-	FeatureExecSecrets    Feature = "variables_wo on sandbox_exec"
-	FeatureTunnel         Feature = "sandbox_tunnel"
-)
-
-// Attribute gives the attribute that asks for the feature.
-func (f Feature) Attribute() string {
-	attribute, _, _ := strings.Cut(string(f), " ")
-	return attribute
-}
-
-// Features lists the features that a spec asks for.
-func (s Spec) Features() []Feature {
-	var asked []Feature
-	for feature, used := range map[Feature]bool{
-		FeatureImage:          s.Boot.Kind == BootImage,
-		FeatureTemplate:       s.Boot.Kind == BootTemplate,
-		FeatureCheckpoint:     s.Boot.Kind == BootCheckpoint,
-		FeatureFork:           s.Boot.Kind == BootFork,
-		FeatureNoTTL:          s.Lifetime.TTL == Forever,
-		FeatureStop:           s.Lifetime.OnExpiry == ExpiryStop,
-		FeatureRestart:        s.Lifetime.OnExpiry == ExpiryRestart,
-		FeatureIdleTimeout:    s.Lifetime.IdleTimeout != 0,
-		FeatureMicroVM:        s.Isolation == MicroVM,
-		FeatureCPU:            s.CPU != 0,
-		FeatureMemory:         s.Memory != 0,
-		FeaturePrivateNetwork: s.Network.Private,
-		FeatureAllowedEgress:  s.Network.AllowedEgress != nil,
-		FeaturePublicPort:     len(s.Network.Ports) > 0,
-		FeatureVariables:      len(s.Variables.Plain) > 0,
-		FeatureReferences:     len(s.Variables.References) > 0,
-		FeatureSecrets:        len(s.Variables.Secret) > 0,
-		FeatureWorkdir:        s.Workdir != "",
-		FeatureFiles:          len(s.Files) > 0,
-		FeatureSetup:          len(s.Setup) > 0,
-		FeatureService:        len(s.Services) > 0,
-	} {
-		if used {
-			asked = append(asked, feature)
-		}
-	}
-	slices.Sort(asked)
-	return asked
-}
 
 // Enforcement says what ends a sandbox that nobody destroys.
 type Enforcement string
@@ -107,8 +35,8 @@ type Capabilities struct {
 	// Refuses gives, for each feature that the platform lacks, the reason and the way out.
 	Refuses map[Feature]string
 	// Limits refuses values of features that the platform has. Unknown values arrive zero.
-	Limits       func(Spec) []*AttributeError
-	RecipeLimits func(Recipe) []*AttributeError
+	Limits       func(Spec) Problems
+	RecipeLimits func(Recipe) Problems
 
 	DefaultImage string        // What BootDefault boots, where that is an image.
 	DefaultTTL   time.Duration // Zero where the platform decides.
@@ -122,6 +50,9 @@ type Capabilities struct {
 	ReportsAddress     bool // Of a sandbox on the private network.
 	ReportsConnect     bool
 	ReportsServices    bool // Sessions wakes, renews and runs nothing.
+	RefreshesByList    bool // One List costs less than a Get for each sandbox.
+	ListsSummaries     bool // List leaves out labels, ports and deadlines.
+	ServiceIsMain      bool // Create runs the one service, as the sandbox's main process.
 }
 
 // Require gives the error for a feature that the platform lacks, or nil.
@@ -132,12 +63,25 @@ func (c Capabilities) Require(feature Feature) error {
 	return nil
 }
 
+// Problems are the values that a platform refuses.
+type Problems []*AttributeError
+
+// If adds a refusal when it applies.
+func (p *Problems) If(refused bool, attribute, format string, args ...any) {
+	if refused {
+		*p = append(*p, Limit(attribute, format, args...))
+	}
+}
+
+// NoHostPorts is the refusal of host_port.
+const NoHostPorts = "ports are published as URLs and not on a host: leave host_port out"
+
 // Limit words the refusal of a value, for Limits.
 func Limit(attribute, format string, args ...any) *AttributeError {
 	return &AttributeError{attribute, fmt.Errorf(format, args...)}
 }
 
-func (c Capabilities) named(limits []*AttributeError) (problems []error) {
+func (c Capabilities) named(limits Problems) (problems []error) {
 	for _, limit := range limits {
 		problems = append(problems, Limit(limit.Attribute, "on the %s platform, %w", c.Platform, limit.Err))
 	}

@@ -47,11 +47,18 @@ func (c *Client) Capture(ctx context.Context, sandboxID string, naming Naming, p
 	if err != nil || previous == nil || holder != nil && holder.ID == previous.ID {
 		return captured, err
 	}
-	return captured, c.DeleteCheckpoint(ctx, previous.Ref())
+	return captured, leftBehind(*previous, c.DeleteCheckpoint(ctx, previous.Ref()))
+}
+
+func (c *Client) namesCheckpoints() bool {
+	return c.Capabilities(BootDefault).Require(FeatureCheckpointName) == nil
 }
 
 // claimName gives the checkpoint that has the name now, if there is one and it may be replaced.
 func (c *Client) claimName(ctx context.Context, naming Naming, own *Checkpoint) (*Checkpoint, error) {
+	if !c.namesCheckpoints() {
+		return nil, nil
+	}
 	holder, err := c.platform.Checkpoint(ctx, CheckpointRef{Name: naming.Name})
 	switch {
 	case errors.Is(err, ErrNotFound):
@@ -66,6 +73,10 @@ func (c *Client) claimName(ctx context.Context, naming Naming, own *Checkpoint) 
 
 // RenameCheckpoint gives a capture another name.
 func (c *Client) RenameCheckpoint(ctx context.Context, ref CheckpointRef, naming Naming) error {
+	renamer, ok := c.platform.(Renamer)
+	if !ok {
+		return c.Capabilities(BootDefault).Require(FeatureRename) // Which is nil where only state holds names.
+	}
 	unlock, err := c.lock(ctx, "checkpoint-"+naming.Name)
 	if err != nil {
 		return err
@@ -84,11 +95,14 @@ func (c *Client) RenameCheckpoint(ctx context.Context, ref CheckpointRef, naming
 			return err
 		}
 	}
-	return c.platform.RenameCheckpoint(ctx, own, naming.Name)
+	return renamer.RenameCheckpoint(ctx, own, naming.Name)
 }
 
 // Checkpoint finds one checkpoint, or gives ErrNotFound.
 func (c *Client) Checkpoint(ctx context.Context, ref CheckpointRef) (Checkpoint, error) {
+	if err := c.Capabilities(BootDefault).Require(FeatureCheckpointName); err != nil && ref.ID == "" {
+		return Checkpoint{}, err
+	}
 	return c.platform.Checkpoint(ctx, ref)
 }
 
@@ -101,17 +115,36 @@ func (c *Client) ListCheckpoints(ctx context.Context) ([]Checkpoint, error) {
 // DeleteCheckpoint deletes the capture referred to, and never one that has since taken its name.
 func (c *Client) DeleteCheckpoint(ctx context.Context, ref CheckpointRef) error {
 	checkpoint, err := c.platform.Checkpoint(ctx, ref)
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return UnlessGone(err)
 	}
 	return c.platform.DeleteCheckpoint(ctx, checkpoint)
 }
 
+// FinishCapture is the end of Capture for a platform that captures in the background. It deletes
+// a capture that fails or is given up, and the one that it replaces only once it is ready.
+func FinishCapture(ctx context.Context, platform Checkpoints, begun Checkpoint, replaces *Checkpoint, ready func() (bool, error)) (Checkpoint, error) {
+	err := Poll(ctx, ready)
+	ctx, cancel := Linger(ctx)
+	defer cancel()
+	switch {
+	case err != nil:
+		return Checkpoint{}, errors.Join(err, leftBehind(begun, platform.DeleteCheckpoint(ctx, begun)))
+	case replaces != nil:
+		err = leftBehind(*replaces, platform.DeleteCheckpoint(ctx, *replaces))
+	}
+	return begun, err
+}
+
+func leftBehind(checkpoint Checkpoint, deleteErr error) error {
+	if deleteErr == nil {
+		return nil
+	}
+	return fmt.Errorf("checkpoint %s is no longer needed and could not be deleted, so delete it by hand: %w", checkpoint.ID, deleteErr)
+}
+
 func (c *Client) bootableCheckpoint(ctx context.Context, ref CheckpointRef) (CheckpointRef, error) {
-	checkpoint, err := c.platform.Checkpoint(ctx, ref)
+	checkpoint, err := c.Checkpoint(ctx, ref)
 	if errors.Is(err, ErrNotFound) {
 		err = fmt.Errorf("checkpoint %q does not exist here, or was captured again since the plan: check its name and the provider's scope, and plan again", ref)
 	}
@@ -130,8 +163,5 @@ func (c *Client) forkThroughCheckpoint(ctx context.Context, spec Spec) (Sandbox,
 	}
 	ctx, cancel := Linger(ctx)
 	defer cancel()
-	if deleteErr := c.platform.DeleteCheckpoint(ctx, checkpoint); deleteErr != nil {
-		err = errors.Join(err, fmt.Errorf("the fork's temporary checkpoint %s could not be deleted: %w", checkpoint.ID, deleteErr))
-	}
-	return sandbox, err
+	return sandbox, errors.Join(err, leftBehind(checkpoint, c.platform.DeleteCheckpoint(ctx, checkpoint)))
 }

@@ -2,10 +2,10 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
-	"strings"
 
 	"github.com/moby/locker"
+
+	"terraform-provider-sandbox/internal/client/cache"
 )
 
 // Client does on any platform what the provider's resources need.
@@ -13,11 +13,14 @@ type Client struct {
 	platform   Platform
 	references ReferenceValues
 	locks      *locker.Locker
+	listing    cache.Cache[struct{}, map[string]Sandbox]
 }
 
 // New wraps a driver.
 func New(platform Platform, references ReferenceValues) *Client {
-	return &Client{platform: platform, references: references, locks: locker.New()}
+	c := &Client{platform: platform, references: references, locks: locker.New()}
+	c.listing.Life = listingLife
+	return c
 }
 
 // Name gives the platform's name.
@@ -34,6 +37,3 @@ func (c *Client) lock(ctx context.Context, name string) (unlock func(), err erro
 	c.locks.Lock(name)
 	return func() { _ = c.locks.Unlock(name) }, nil
 }
-
-// RandomName gives lower-case letters and digits, with five bits of chance in each of at most 26.
-func RandomName(length int) string { return strings.ToLower(rand.Text()[:length]) }

@@ -5,7 +5,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
+	"strings"
 )
+
+// Getenv reads a setting from the environment, less the space that pasting leaves around it.
+func Getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // CheckEndpoint refuses a URL to which credentials would go in the clear.
 func CheckEndpoint(endpoint string) error {

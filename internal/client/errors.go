@@ -16,6 +16,14 @@ var (
 	ErrNameTaken      = errors.New("the name is taken")
 )
 
+// UnlessGone drops ErrNotFound, for a call whose aim is that something be absent.
+func UnlessGone(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
 // ExitError is a command that ended with a code that was not allowed.
 type ExitError struct {
 	Code   int

@@ -17,6 +17,8 @@ type DiskSpec struct {
 	Variables      map[string]string `json:"variables,omitempty"`
 	References     map[string]string `json:"variable_references,omitempty"`
 	SecretsVersion int64             `json:"variables_wo_version,omitempty"`
+	Kits           []Kit             `json:"kits,omitempty"`
+	EnvGroups      []string          `json:"env_groups,omitempty"`
 }
 
 // FileSpec is one file block's part of a DiskSpec.

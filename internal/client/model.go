@@ -26,6 +26,25 @@ type Spec struct {
 	Files     []files.Entry
 	Setup     []string
 	Services  []Service
+
+	Kits           []Kit
+	ServiceSecrets map[string]string // Tokens that the platform holds for the sandbox, by service.
+	EnvGroups      []string
+}
+
+// SecretNames lists, sorted, the secret variables and then the services that are given a token.
+func (s Spec) SecretNames() []string {
+	names := s.Variables.SecretNames()
+	for _, service := range slices.Sorted(maps.Keys(s.ServiceSecrets)) {
+		names = append(names, "service:"+service)
+	}
+	return names
+}
+
+// Kit is an OCI artifact from which a platform assembles a sandbox.
+type Kit struct {
+	Ref  string            `json:"ref"`
+	Args map[string]string `json:"args,omitempty"`
 }
 
 // BootKind says where a sandbox's disk comes from. Each value is the attribute that chooses it.
@@ -164,10 +183,15 @@ type Sandbox struct {
 	ConnectCommand string
 }
 
+// Publishes tells whether each of the ports has its URL.
+func (s Sandbox) Publishes(ports []Port) bool {
+	return !slices.ContainsFunc(ports, func(port Port) bool { return s.URLs[port.Number] == "" })
+}
+
 // Checkpoint is a captured disk.
 type Checkpoint struct {
 	ID        string // New with each capture, and kept by a rename.
-	Name      string
+	Name      string // Empty where the platform has no place for one.
 	CreatedAt time.Time
 }
 
@@ -192,7 +216,7 @@ func (r CheckpointRef) Find(checkpoints []Checkpoint) (Checkpoint, error) {
 	found, err := Checkpoint{}, error(ErrNotFound)
 	for _, checkpoint := range checkpoints {
 		switch {
-		case checkpoint.Name == r.Name && (r.ID == "" || checkpoint.ID == r.ID):
+		case r.Name != "" && checkpoint.Name == r.Name && (r.ID == "" || checkpoint.ID == r.ID):
 			return checkpoint, nil
 		case checkpoint.ID == r.ID:
 			found, err = checkpoint, nil

@@ -27,12 +27,8 @@ type Lifecycle interface {
 	Create(ctx context.Context, spec Spec) (Sandbox, error)
 	// Get never wakes or renews a sandbox. It gives ErrNotFound only on proof of absence.
 	Get(ctx context.Context, id string) (Sandbox, error)
-	// List gives every live or stopped sandbox in the scope.
+	// List gives every live or stopped sandbox in the scope, perhaps with less detail than Get.
 	List(ctx context.Context) ([]Sandbox, error)
-	// Update applies what the platform has a place for.
-	Update(ctx context.Context, id string, change Change) error
-	// Resume starts a stopped sandbox with its files, the spec's variables and a fresh TTL.
-	Resume(ctx context.Context, id string, spec Spec) error
 	// Delete returns once the sandbox no longer holds its quota, names or ports. A missing one is no error.
 	Delete(ctx context.Context, id string) error
 }
@@ -113,12 +109,29 @@ type Checkpoints interface {
 	// Capture returns once the checkpoint can be booted. If replaces is set it holds the name
 	// now, and goes only once the new capture exists.
 	Capture(ctx context.Context, sandboxID, name string, replaces *Checkpoint) (Checkpoint, error)
-	// Checkpoint gives ErrNotFound only on proof of absence.
+	// Checkpoint gives ErrNotFound only on proof of absence. A platform that has no place for names
+	// still finds a template's, by the CheckpointLabel of the sandbox that it was captured from.
 	Checkpoint(ctx context.Context, ref CheckpointRef) (Checkpoint, error)
 	ListCheckpoints(ctx context.Context) ([]Checkpoint, error)
-	RenameCheckpoint(ctx context.Context, checkpoint Checkpoint, name string) error
 	// DeleteCheckpoint harms no sandbox booted from it. A missing one is no error.
 	DeleteCheckpoint(ctx context.Context, checkpoint Checkpoint) error
+}
+
+// Renamer is a platform that can rename a checkpoint.
+type Renamer interface {
+	RenameCheckpoint(ctx context.Context, checkpoint Checkpoint, name string) error
+}
+
+// Resumer is a platform whose sandboxes can be stopped.
+type Resumer interface {
+	// Resume starts a stopped sandbox with its files, the spec's variables and a fresh TTL.
+	Resume(ctx context.Context, id string, spec Spec) error
+}
+
+// Updater is a platform that can change something in place. Elsewhere only state holds a new name or labels.
+type Updater interface {
+	// Update applies what the platform has a place for.
+	Update(ctx context.Context, id string, change Change) error
 }
 
 // TemplateBuilder is a platform with templates of its own: Create then takes BootTemplate.

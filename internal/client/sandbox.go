@@ -1,13 +1,10 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 
 	"terraform-provider-sandbox/internal/client/output"
 )
@@ -34,6 +31,9 @@ func (c *Client) create(ctx context.Context, spec Spec, stepsAttribute string) (
 		if _, err := c.run(ctx, sandbox.ID, Command{Argv: Shell(step)}, secrets); err != nil {
 			return sandbox, Blame(stepsAttribute, fmt.Errorf("step %d of %d (%s): %w", index+1, len(spec.Setup), excerpt(output.Mask(step, secrets)), err))
 		}
+	}
+	if c.Capabilities(spec.Boot.Kind).ServiceIsMain {
+		return sandbox, nil
 	}
 	return sandbox, c.startServices(ctx, sandbox.ID, spec.Services, secrets)
 }
@@ -82,73 +82,41 @@ func (c *Client) boot(ctx context.Context, spec Spec) (sandbox Sandbox, err erro
 	if sandbox, err = c.platform.Create(ctx, spec); err != nil {
 		return sandbox, err
 	}
-	return c.awaitBoot(ctx, sandbox, spec.Network.Ports)
-}
-
-// Expectation is what a caller remembers of a sandbox, which platforms do not all report.
-type Expectation struct {
-	ExpiresAt time.Time
-	OnExpiry  ExpiryAction
-	Services  []string
-}
-
-// Expired tells whether the sandbox is past a deadline at which it is deleted.
-func (e Expectation) Expired() bool {
-	return e.OnExpiry == ExpiryDelete && !e.ExpiresAt.IsZero() && time.Now().After(e.ExpiresAt)
-}
-
-// Refresh reads a sandbox without waking, renewing or running anything. It gives ErrNotFound
-// only on proof of absence.
-func (c *Client) Refresh(ctx context.Context, id string, expected Expectation) (Sandbox, error) {
-	sandbox, err := c.platform.Get(ctx, id)
-	if err != nil {
-		return Sandbox{}, err
-	}
-	sandbox.ExpiresAt = cmp.Or(sandbox.ExpiresAt, expected.ExpiresAt)
-	expected.ExpiresAt, expected.OnExpiry = sandbox.ExpiresAt, cmp.Or(sandbox.OnExpiry, expected.OnExpiry)
-	switch {
-	case expected.Expired():
-		sandbox.Status = StatusExpired
-	case sandbox.Status == StatusRunning && len(expected.Services) > 0 && c.Capabilities(BootDefault).ReportsServices:
-		dead, err := c.deadServices(ctx, id, expected.Services)
-		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ErrNotRunning) {
-			return Sandbox{}, err
-		}
-		if len(dead) > 0 {
-			sandbox.Status = StatusDegraded
-		}
-	}
-	return sandbox, nil
+	return AwaitBoot(ctx, c.platform, sandbox, spec.Network.Ports)
 }
 
 // Update changes a sandbox's name, labels or deadline.
 func (c *Client) Update(ctx context.Context, id string, change Change) error {
-	return c.platform.Update(ctx, id, change)
+	defer c.forgetListing()
+	if updater, ok := c.platform.(Updater); ok {
+		return updater.Update(ctx, id, change)
+	}
+	return nil
 }
 
 // Revive resumes a sandbox if it is stopped, and starts those of its services that are not running.
 func (c *Client) Revive(ctx context.Context, id string, spec Spec) (Sandbox, error) {
 	spec, secrets := c.complete(spec)
 	sandbox, err := c.platform.Get(ctx, id)
-	if err == nil && sandbox.Status == StatusStopped {
-		if err = c.platform.Resume(ctx, id, spec); err == nil {
+	if resumer, ok := c.platform.(Resumer); ok && err == nil && sandbox.Status == StatusStopped {
+		if err = resumer.Resume(ctx, id, spec); err == nil {
 			sandbox, err = c.platform.Get(ctx, id)
 		}
 	}
 	if err != nil {
 		return Sandbox{}, err
 	}
-	if sandbox, err = c.awaitBoot(ctx, sandbox, spec.Network.Ports); err != nil {
+	if sandbox, err = AwaitBoot(ctx, c.platform, sandbox, spec.Network.Ports); err != nil {
 		return sandbox, err
 	}
 	return sandbox, c.restartServices(ctx, id, spec.Services, secrets)
 }
 
-// List gives the sandboxes in the scope.
-func (c *Client) List(ctx context.Context) ([]Sandbox, error) { return c.platform.List(ctx) }
-
 // Delete ends a sandbox. A missing one is no error.
-func (c *Client) Delete(ctx context.Context, id string) error { return c.platform.Delete(ctx, id) }
+func (c *Client) Delete(ctx context.Context, id string) error {
+	defer c.forgetListing()
+	return c.platform.Delete(ctx, id)
+}
 
 // discard deletes a sandbox that no state will know, even when ctx has ended.
 func (c *Client) discard(ctx context.Context, id string) error {

@@ -7,6 +7,14 @@ import (
 	"time"
 )
 
+// The labels of a sandbox in which a template is built.
+const (
+	RoleLabel   = "terraform-role"
+	RoleBuilder = "template-builder"
+	// CheckpointLabel holds the name of the checkpoint that it becomes.
+	CheckpointLabel = "terraform-checkpoint"
+)
+
 // Recipe is all that decides a template's contents.
 type Recipe struct {
 	Image      string            `json:"image,omitempty"`
@@ -22,7 +30,7 @@ func (r Recipe) ID() string { return "tpl-" + digest(r) }
 // builder gives the sandbox in which the recipe is built.
 func (r Recipe) builder() Spec {
 	spec := Spec{
-		Name:      "template-builder",
+		Name:      RoleBuilder,
 		Workdir:   r.Workdir,
 		Variables: Variables{Plain: r.Variables, References: r.References},
 		Setup:     r.Steps,
@@ -81,6 +89,7 @@ func (c *Client) buildOnce(ctx context.Context, recipe Recipe, name string) (Che
 		return built, err
 	}
 	spec := recipe.builder()
+	spec.Labels = map[string]string{RoleLabel: RoleBuilder, CheckpointLabel: name}
 	if deadline, set := ctx.Deadline(); set {
 		spec.Lifetime.TTL = time.Until(deadline).Round(time.Minute) + 2*cleanupTimeout
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,19 +50,19 @@ func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
 	return lingering, func() { stop(); cancel(nil) }
 }
 
-// awaitBoot returns the last state seen, with any error.
-func (c *Client) awaitBoot(ctx context.Context, sandbox Sandbox, ports []Port) (Sandbox, error) {
+// AwaitBoot waits until a sandbox runs and publishes its ports. It returns the last state seen, with any error.
+func AwaitBoot(ctx context.Context, platform Lifecycle, sandbox Sandbox, ports []Port) (Sandbox, error) {
 	start := time.Now()
 	// A platform may publish its routes some time after the boot.
-	for sandbox.Status == StatusCreating || sandbox.Status == StatusRunning && len(sandbox.URLs) < len(ports) {
+	for sandbox.Status == StatusCreating || sandbox.Status == StatusRunning && !sandbox.Publishes(ports) {
 		next := NextTick(pollInterval)
-		if pacer, ok := c.platform.(Pacer); ok {
+		if pacer, ok := platform.(Pacer); ok {
 			next = pacer.NextPoll(start)
 		}
 		if err := Sleep(ctx, time.Until(next)); err != nil {
 			return sandbox, fmt.Errorf("waiting for sandbox %s to boot: %w", sandbox.ID, err)
 		}
-		latest, err := c.platform.Get(ctx, sandbox.ID)
+		latest, err := platform.Get(ctx, sandbox.ID)
 		if errors.Is(err, ErrNotFound) {
 			return sandbox, fmt.Errorf("sandbox %s ended while it was booting", sandbox.ID)
 		}
@@ -71,10 +72,7 @@ func (c *Client) awaitBoot(ctx context.Context, sandbox Sandbox, ports []Port) (
 		sandbox = latest
 	}
 	if sandbox.Status != StatusRunning {
-		reason := sandbox.Failure
-		if reason == "" {
-			reason = "the platform gives no reason"
-		}
+		reason := cmp.Or(sandbox.Failure, "the platform gives no reason")
 		return sandbox, fmt.Errorf("sandbox %s is %s, not running: %s", sandbox.ID, sandbox.Status, reason)
 	}
 	return sandbox, nil

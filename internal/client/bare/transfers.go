@@ -63,9 +63,13 @@ func shell(ctx context.Context, processes client.Processes, id string, stdout io
 	said := output.NewTail(2048)
 	exit, err := handle.Wait(ctx, stdout, said)
 	if err == nil && exit.Code != 0 {
-		return fmt.Errorf("a helper command in the sandbox failed with code %d: %s", exit.Code, strings.TrimSpace(said.String()))
+		return helperFailed(exit.Code, said.String())
 	}
 	return transferFailed(err)
+}
+
+func helperFailed(code int, said string) error {
+	return fmt.Errorf("a helper command in the sandbox failed with code %d: %s", code, strings.TrimSpace(said))
 }
 
 // transferFailed keeps a transfer's trouble from reading as that of the user's command.

@@ -57,7 +57,11 @@ func (s suite) checkpoints() {
 	first := s.requireCopy(from(checkpoint.Ref()))
 	s.Sh(first, "rm -r /data; mkdir /data; echo second > /data/other")
 	second := s.capture(first, freshName(), nil)
-	byName := s.requireCopy(from(client.CheckpointRef{Name: checkpoint.Name}))
+	ref := checkpoint.Ref()
+	if s.can(client.FeatureCheckpointName) {
+		ref.ID = ""
+	}
+	byName := s.requireCopy(from(ref))
 
 	require.NoError(s, s.DeleteCheckpoint(s.Context(), checkpoint.Ref()))
 	_, err = s.Checkpoint(s.Context(), checkpoint.Ref())
@@ -84,6 +88,10 @@ func (s suite) checkpointNames() {
 		require.NoError(s, s.DeleteCheckpoint(s.Context(), replaced.Ref()), "which must leave the new holder of the name alone")
 	}
 
+	if !s.can(client.FeatureRename) {
+		require.ErrorContains(s, s.RenameCheckpoint(s.Context(), usurper.Ref(), freshName()), "does not support")
+		return
+	}
 	other, renamed := s.capture(source, freshName(), nil), freshName()
 	require.ErrorIs(s, s.RenameCheckpoint(s.Context(), usurper.Ref(), client.Naming{Name: other.Name}), client.ErrNameTaken)
 	require.NoError(s, s.RenameCheckpoint(s.Context(), usurper.Ref(), renamed))

@@ -3,6 +3,7 @@
 package clienttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -41,7 +42,7 @@ func Run(t *testing.T, platform client.Platform) {
 		{"Services", client.FeatureExec, suite.services},
 		{"Tunnel", client.FeatureTunnel, suite.tunnel},
 		{"Checkpoints", client.FeatureCheckpoint, suite.checkpoints},
-		{"CheckpointNames", client.FeatureCheckpoint, suite.checkpointNames},
+		{"CheckpointNames", client.FeatureCheckpointName, suite.checkpointNames},
 		{"Fork", client.FeatureFork, suite.fork},
 		{"Templates", client.FeatureTemplate, suite.templates},
 	}
@@ -60,7 +61,8 @@ func (s suite) can(feature client.Feature) bool {
 }
 
 func (s suite) tryCreate(spec client.Spec) (client.Sandbox, error) {
-	spec.Lifetime.TTL = 5 * time.Minute // The most that every plan of every platform allows.
+	// Where the subscription decides the default, this is the most that every one allows.
+	spec.Lifetime.TTL = cmp.Or(s.Capabilities(spec.Boot.Kind).DefaultTTL, 5*time.Minute)
 	sandbox, err := s.Create(s.Context(), spec)
 	if sandbox.ID != "" {
 		s.Cleanup(func() { require.NoError(s, s.Delete(context.Background(), sandbox.ID)) })

@@ -4,6 +4,7 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -53,8 +54,15 @@ type Request struct {
 	URL       string
 	Header    http.Header
 	Body      []byte
+	// Upload, if set, is the body.
+	Upload *io.SectionReader
+	// Download, if set, gets the body of a success, which must be the same at each attempt.
+	Download io.Writer
 	// Repeatable means that sending it twice does no more than sending it once.
 	Repeatable bool
+	// Deduplicated means that the platform acts once however often it is sent. It is repeated,
+	// but its outcome is still unknown if no attempt is answered.
+	Deduplicated bool
 	// Transient recognises a passing fault that the status does not show.
 	Transient func(body []byte) bool
 }
@@ -66,11 +74,39 @@ type Reply struct {
 	Body   []byte
 }
 
+// Decode reads the JSON of a success, passing over fields that are new to it.
+func Decode[Body any](reply Reply, err error) (body Body, _ error) {
+	if err == nil && json.Unmarshal(reply.Body, &body) != nil {
+		// The text is left out, since a reply may hold a token.
+		err = fmt.Errorf("the endpoint answered HTTP %d with %d bytes of %q, which are not what its API gives: check the provider's endpoint",
+			reply.Status, len(reply.Body), reply.Header.Get("Content-Type"))
+	}
+	return body, err
+}
+
+// RouteExists keeps a 404 from a call that names no object from reading as some object's absence.
+func RouteExists(err error) error {
+	if errors.Is(err, client.ErrNotFound) {
+		return errors.New("the endpoint does not serve this part of the sandbox API: check the provider's settings, and that the account has access to sandboxes")
+	}
+	return err
+}
+
+// Encode gives a request's JSON body.
+func Encode[Body any](body Body) []byte {
+	encoded, _ := json.Marshal(body) // The drivers' request types always encode.
+	return encoded
+}
+
 // Do sends a request. If one that is not repeatable may have taken effect, the error is client.ErrOutcomeUnknown.
 func (c *Client) Do(ctx context.Context, request Request) (Reply, error) {
 	prepared, err := retryablehttp.NewRequestWithContext(ctx, request.Method, request.URL, request.Body)
 	if err != nil {
 		return Reply{}, err
+	}
+	if upload := request.Upload; upload != nil {
+		_ = prepared.SetBody(func() (io.Reader, error) { return io.NewSectionReader(upload, 0, upload.Size()), nil })
+		prepared.ContentLength = upload.Size()
 	}
 	prepared.Header = request.Header.Clone()
 	prepared.Header.Set("User-Agent", c.userAgent)
@@ -89,7 +125,7 @@ func (c *Client) Do(ctx context.Context, request Request) (Reply, error) {
 	response, err := (&retryablehttp.Client{
 		HTTPClient:     &http.Client{Transport: transport, CheckRedirect: sameHostOnly},
 		RetryMax:       1000,
-		RequestLogHook: func(retryablehttp.Logger, *http.Request, int) { call.started, call.unsent = time.Now(), false },
+		RequestLogHook: func(retryablehttp.Logger, *http.Request, int) { call.started = time.Now() },
 		CheckRetry:     call.judge,
 		Backoff:        func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return call.pause },
 		ErrorHandler:   retryablehttp.PassthroughErrorHandler,
@@ -103,7 +139,7 @@ func (c *Client) Do(ctx context.Context, request Request) (Reply, error) {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	}
-	if !request.Repeatable && !call.unsent {
+	if !request.Repeatable && call.mayHaveActed {
 		return Reply{}, fmt.Errorf("%s: %w (%w)", request.Operation, client.ErrOutcomeUnknown, err)
 	}
 	return Reply{}, fmt.Errorf("%s: %w", request.Operation, err)
@@ -139,8 +175,9 @@ type attempts struct {
 	faults  int
 	pause   time.Duration
 	reply   Reply
-	// unsent means that the last attempt provably had no effect.
-	unsent bool
+	// mayHaveActed means that some attempt is not proved to have had no effect.
+	mayHaveActed bool
+	downloaded   int64
 }
 
 func (a *attempts) judge(ctx context.Context, response *http.Response, err error) (bool, error) {
@@ -148,7 +185,7 @@ func (a *attempts) judge(ctx context.Context, response *http.Response, err error
 	a.reply = Reply{}
 	if err == nil {
 		a.reply = Reply{Status: response.StatusCode, Header: response.Header}
-		a.reply.Body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReply))
+		err = a.receive(response)
 		fields["status"], fields["trace_id"] = response.StatusCode, TraceID(a.reply)
 	}
 	fields["duration_ms"] = time.Since(a.started).Milliseconds()
@@ -156,24 +193,36 @@ func (a *attempts) judge(ctx context.Context, response *http.Response, err error
 
 	a.pause = min(50*time.Millisecond<<(2*a.faults), 8*time.Second)
 	dial, isNetwork := errors.AsType[*net.OpError](err)
-	a.unsent = isNetwork && dial.Op == "dial"
 	switch {
 	case err != nil:
+		a.mayHaveActed = a.mayHaveActed || !isNetwork || dial.Op != "dial"
 	case a.reply.Status == http.StatusTooManyRequests && (a.client.Final == nil || !a.client.Final(a.reply.Body)):
-		a.unsent = true
 		a.pause = RetryAfter(a.reply.Header, time.Second)
 		err := CanWait(ctx, a.pause)
 		return err == nil, err
 	case a.reply.Status >= http.StatusInternalServerError || a.request.Transient != nil && a.request.Transient(a.reply.Body):
-		a.pause = RetryAfter(a.reply.Header, a.pause)
+		a.mayHaveActed, a.pause = true, RetryAfter(a.reply.Header, a.pause)
 		err = fmt.Errorf("the platform failed with HTTP %d: %.300s", a.reply.Status, a.reply.Body)
 	default:
 		return false, nil
 	}
-	if a.faults++; a.faults > faultRetries || ctx.Err() != nil || !a.request.Repeatable && !a.unsent {
+	if a.faults++; a.faults > faultRetries || ctx.Err() != nil || a.mayHaveActed && !a.request.Repeatable && !a.request.Deduplicated {
 		return false, err
 	}
 	return true, nil
+}
+
+func (a *attempts) receive(response *http.Response) (err error) {
+	if a.request.Download == nil || response.StatusCode != http.StatusOK {
+		a.reply.Body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReply))
+		return err
+	}
+	if _, err := io.CopyN(io.Discard, response.Body, a.downloaded); err != nil {
+		return err
+	}
+	written, err := io.Copy(a.request.Download, response.Body)
+	a.downloaded += written
+	return err
 }
 
 // RetryAfter reads the header of that name, in seconds.

@@ -23,9 +23,9 @@ const (
 func Capabilities(client.BootKind) client.Capabilities {
 	return client.Capabilities{
 		Platform: Name,
-		Refuses: map[client.Feature]string{
+		Refuses: client.Refusals(map[client.Feature]string{
 			client.FeatureMicroVM: `its sandboxes are containers. Accept "container", or choose a platform with microVMs`,
-		},
+		}),
 		Limits:          limits,
 		DefaultTTL:      time.Hour,
 		Isolation:       client.Container,
@@ -55,7 +55,7 @@ func (p *Platform) Capabilities(client.BootKind) client.Capabilities {
 	return capabilities
 }
 
-func limits(spec client.Spec) (problems []*client.AttributeError) {
+func limits(spec client.Spec) (problems client.Problems) {
 	if spec.Memory != 0 && spec.Memory < leastMemory {
 		problems = append(problems, client.Limit("memory", `a sandbox needs at least "32Mi" to start`))
 	}

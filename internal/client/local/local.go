@@ -44,6 +44,9 @@ type Platform struct {
 var (
 	_ client.Platform = (*Platform)(nil)
 	_ client.Locker   = (*Platform)(nil)
+	_ client.Renamer  = (*Platform)(nil)
+	_ client.Resumer  = (*Platform)(nil)
+	_ client.Updater  = (*Platform)(nil)
 	_ client.Dialer   = (*Platform)(nil)
 )
 

@@ -19,12 +19,12 @@ func Capabilities(client.BootKind) client.Capabilities {
 	const noStop = `its sandboxes cannot be stopped. Use "delete", and keep the files with a sandbox_checkpoint`
 	return client.Capabilities{
 		Platform: Name,
-		Refuses: map[client.Feature]string{
+		Refuses: client.Refusals(map[client.Feature]string{
 			client.FeatureImage:         "it has one base image. Leave image out, and install what you need in a sandbox_template",
 			client.FeatureStop:          noStop,
 			client.FeatureRestart:       noStop,
 			client.FeatureAllowedEgress: "it cannot restrict outbound traffic. Leave it out, or choose a platform that can",
-		},
+		}),
 		Limits:             limits,
 		RecipeLimits:       recipeLimits,
 		Isolation:          client.MicroVM,
@@ -34,6 +34,7 @@ func Capabilities(client.BootKind) client.Capabilities {
 		ReportsRegion:      true,
 		ReportsConnect:     true,
 		ReportsServices:    true,
+		RefreshesByList:    true,
 	}
 }
 
@@ -48,45 +49,32 @@ func idleTimeout(lifetime client.Lifetime) (timeout time.Duration, attribute str
 	return lifetime.TTL, "ttl"
 }
 
-func limits(spec client.Spec) (problems []*client.AttributeError) {
-	refuse := func(attribute, format string, args ...any) {
-		problems = append(problems, client.Limit(attribute, format, args...))
-	}
-	if timeout, attribute := idleTimeout(spec.Lifetime); timeout > longestIdle && timeout != client.Forever {
-		refuse(attribute, `a lifetime is an idle timer of at most "120m". Shorten it, or on a paid plan set ttl = "none" and destroy the sandbox yourself`)
-	}
+func limits(spec client.Spec) (problems client.Problems) {
+	timeout, attribute := idleTimeout(spec.Lifetime)
+	problems.If(timeout > longestIdle && timeout != client.Forever, attribute,
+		`a lifetime is an idle timer of at most "120m". Shorten it, or on a paid plan set ttl = "none" and destroy the sandbox yourself`)
 	// Railway has no way to escape "${{", and would put another variable's value there.
 	for attribute, variables := range map[string]map[string]string{"variables": spec.Variables.Plain, "variables_wo": spec.Variables.Secret, "workdir": {"workdir": spec.Workdir}} {
 		for name, value := range variables {
-			if strings.Contains(value, reference.Opener) {
-				refuse(attribute, `%s holds "${{", which would be read as a reference to a secret. Move it to variable_references if that is meant, or send the text in a file block`, name)
-			}
+			problems.If(strings.Contains(value, reference.Opener), attribute,
+				`%s holds "${{", which would be read as a reference to a secret. Move it to variable_references if that is meant, or send the text in a file block`, name)
 		}
 	}
 
 	ports := spec.Network.Ports
-	if len(ports) > 0 && !spec.Network.Private {
-		refuse("private_network", "public_port needs private_network = true")
-	}
-	if len(ports) > mostPorts {
-		refuse("public_port", "a sandbox has at most %d public ports", mostPorts)
-	}
+	problems.If(len(ports) > 0 && !spec.Network.Private, "private_network", "public_port needs private_network = true")
+	problems.If(len(ports) > mostPorts, "public_port", "a sandbox has at most %d public ports", mostPorts)
 	for _, port := range ports {
-		if len(port.Subdomain) > longestSubdomain {
-			refuse("public_port", "a subdomain has at most %d characters", longestSubdomain)
-		}
-		if port.HostPort != 0 {
-			refuse("public_port", "ports are published as URLs and not on a host: leave host_port out")
-		}
+		problems.If(len(port.Subdomain) > longestSubdomain, "public_port", "a subdomain has at most %d characters", longestSubdomain)
+		problems.If(port.HostPort != 0, "public_port", client.NoHostPorts)
 	}
 	return problems
 }
 
-func recipeLimits(recipe client.Recipe) []*client.AttributeError {
+func recipeLimits(recipe client.Recipe) (problems client.Problems) {
 	for index, step := range recipe.Steps {
-		if strings.Contains(step, reference.Opener) {
-			return []*client.AttributeError{client.Limit("steps", `step %d holds "${{", which may be read as a reference to a secret. Use the template's variable_references`, index+1)}
-		}
+		problems.If(strings.Contains(step, reference.Opener), "steps",
+			`step %d holds "${{", which may be read as a reference to a secret. Use the template's variable_references`, index+1)
 	}
-	return nil
+	return problems
 }

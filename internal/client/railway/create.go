@@ -166,6 +166,6 @@ func (p *Platform) findLost(ctx context.Context, input api.SandboxCreateInput, s
 
 func (p *Platform) couldBe(candidate api.Sandbox, input api.SandboxCreateInput, sent time.Time) bool {
 	sameIdle := input.IdleTimeoutMinutes == nil || candidate.IdleTimeoutMinutes == nil || *input.IdleTimeoutMinutes == *candidate.IdleTimeoutMinutes
-	return p.touchOf(candidate.Id) == nil && sameIdle && candidate.NetworkIsolation == *input.NetworkIsolation &&
+	return !p.madeHere(candidate.Id) && sameIdle && candidate.NetworkIsolation == *input.NetworkIsolation &&
 		candidate.CreatedAt.After(sent.Add(time.Duration(p.clockOffset.Load())-clockSlack))
 }

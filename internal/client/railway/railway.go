@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/bare"
+	"terraform-provider-sandbox/internal/client/cache"
 	"terraform-provider-sandbox/internal/client/httpapi"
 	"terraform-provider-sandbox/internal/client/railway/api"
 )
@@ -48,10 +48,9 @@ type Platform struct {
 	// minute is the unit of idle timeouts, which tests shorten.
 	minute time.Duration
 
-	environment httpapi.Cache[struct{}, string]
-	tokens      httpapi.Cache[tokenKey, string]
-	builds      httpapi.Cache[string, struct{}]
-	listing     httpapi.Cache[struct{}, map[string]api.Sandbox]
+	environment cache.Cache[struct{}, string]
+	tokens      cache.Cache[tokenKey, string]
+	builds      cache.Cache[string, struct{}]
 	reads       httpapi.Batch[string, api.Sandbox]
 	destroys    httpapi.Batch[string, api.Sandbox]
 	sessions    httpapi.Batch[string, sessionList]
@@ -63,8 +62,8 @@ type Platform struct {
 	clockOffset atomic.Int64
 
 	mu sync.Mutex
-	// touched holds what this run has made or changed, of which a listing may be stale.
-	touched map[string]*touch
+	// made holds the sandboxes that this run has made.
+	made map[string]*boot
 	// shortestBoot is how long the latest boot is known to have taken, or negative.
 	shortestBoot time.Duration
 }
@@ -73,6 +72,7 @@ var (
 	_ client.Platform        = (*Platform)(nil)
 	_ client.TemplateBuilder = (*Platform)(nil)
 	_ client.Dialer          = (*Platform)(nil)
+	_ client.Renamer         = (*Platform)(nil)
 	_ client.Pacer           = (*Platform)(nil)
 )
 
@@ -82,8 +82,6 @@ const (
 	batchLimit  = 50
 )
 
-func fromEnvironment(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-
 // New needs neither credentials nor the network.
 func New(config Config) (*Platform, error) {
 	config.Token, config.ProjectToken = strings.TrimSpace(config.Token), strings.TrimSpace(config.ProjectToken)
@@ -91,20 +89,20 @@ func New(config Config) (*Platform, error) {
 	case config.Token != "" && config.ProjectToken != "":
 		return nil, errors.New("both token and project_token are set: keep one")
 	case config.Token == "" && config.ProjectToken == "":
-		config.ProjectToken, config.Token = fromEnvironment(TokenVariables[0]), fromEnvironment(TokenVariables[1])
+		config.ProjectToken, config.Token = client.Getenv(TokenVariables[0]), client.Getenv(TokenVariables[1])
 	}
-	config.Project = cmp.Or(config.Project, fromEnvironment("RAILWAY_PROJECT_ID"))
-	config.Environment = cmp.Or(config.Environment, fromEnvironment("RAILWAY_ENVIRONMENT_ID"))
-	config.Endpoint = cmp.Or(config.Endpoint, fromEnvironment("RAILWAY_GRAPHQL_ENDPOINT"), "https://backboard.railway.com/graphql/v2")
+	config.Project = cmp.Or(config.Project, client.Getenv("RAILWAY_PROJECT_ID"))
+	config.Environment = cmp.Or(config.Environment, client.Getenv("RAILWAY_ENVIRONMENT_ID"))
+	config.Endpoint = cmp.Or(config.Endpoint, client.Getenv("RAILWAY_GRAPHQL_ENDPOINT"), "https://backboard.railway.com/graphql/v2")
 	if err := client.CheckEndpoint(config.Endpoint); err != nil {
 		return nil, err
 	}
 	endpoint, _ := url.Parse(config.Endpoint)
 	relay := "ssh." + strings.TrimPrefix(endpoint.Hostname(), "backboard.")
-	config.ExecEndpoint = cmp.Or(config.ExecEndpoint, fromEnvironment("RAILWAY_TCP_PROXY_WS_ENDPOINT"), "wss://"+relay+":2226/ws/exec")
-	config.SSHEndpoint = cmp.Or(config.SSHEndpoint, fromEnvironment("SANDBOX_RAILWAY_SSH_ENDPOINT"), relay+":22")
-	config.SSHHostKey = cmp.Or(config.SSHHostKey, fromEnvironment("SANDBOX_RAILWAY_SSH_HOST_KEY"), relayHostKey)
-	config.IdentityFile = cmp.Or(config.IdentityFile, fromEnvironment("SANDBOX_RAILWAY_IDENTITY_FILE"))
+	config.ExecEndpoint = cmp.Or(config.ExecEndpoint, client.Getenv("RAILWAY_TCP_PROXY_WS_ENDPOINT"), "wss://"+relay+":2226/ws/exec")
+	config.SSHEndpoint = cmp.Or(config.SSHEndpoint, client.Getenv("SANDBOX_RAILWAY_SSH_ENDPOINT"), relay+":22")
+	config.SSHHostKey = cmp.Or(config.SSHHostKey, client.Getenv("SANDBOX_RAILWAY_SSH_HOST_KEY"), relayHostKey)
+	config.IdentityFile = cmp.Or(config.IdentityFile, client.Getenv("SANDBOX_RAILWAY_IDENTITY_FILE"))
 	if _, _, err := net.SplitHostPort(config.SSHEndpoint); err != nil {
 		return nil, fmt.Errorf("ssh_endpoint is %q: write it as host:port", config.SSHEndpoint)
 	}
@@ -112,9 +110,9 @@ func New(config Config) (*Platform, error) {
 		return nil, err
 	}
 
-	p := &Platform{config: config, http: httpapi.New(config.UserAgent, nil), touched: map[string]*touch{}, shortestBoot: -1, minute: time.Minute}
+	p := &Platform{config: config, http: httpapi.New(config.UserAgent, nil), made: map[string]*boot{}, shortestBoot: -1, minute: time.Minute}
 	p.Transfers = bare.Transfers{Processes: p, Spool: fileSocket{p}}
-	p.environment.Life, p.tokens.Life, p.builds.Life, p.listing.Life = 24*time.Hour, 4*time.Minute, 10*time.Minute, 5*time.Second
+	p.environment.Life, p.tokens.Life, p.builds.Life = 24*time.Hour, 4*time.Minute, 10*time.Minute
 	p.reads = httpapi.Batch[string, api.Sandbox]{Window: batchWindow / 3, Limit: batchLimit, Fetch: p.readMany}
 	p.destroys = httpapi.Batch[string, api.Sandbox]{Window: batchWindow, Limit: batchLimit, Fetch: p.destroyMany}
 	p.sessions = httpapi.Batch[string, sessionList]{Window: batchWindow, Limit: batchLimit, Fetch: p.readSessions}

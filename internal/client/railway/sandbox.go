@@ -16,44 +16,40 @@ import (
 
 const sandboxFields = "id status region networkIsolation idleTimeoutMinutes createdAt domains { port domain }"
 
-// touch is what this run knows of a sandbox that it made or destroyed.
-type touch struct {
-	madeAt time.Time
+// boot is what this run has seen of a sandbox that it made.
+type boot struct {
+	began time.Time // Zero once it is up.
 	// stillBooting is its age when it was last seen booting.
 	stillBooting time.Duration
-	gone         bool
 }
 
-func (p *Platform) touchOf(id string) *touch {
+func (p *Platform) madeHere(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if touched := p.touched[id]; touched != nil {
-		return new(*touched)
-	}
-	return nil
+	return p.made[id] != nil
 }
 
 func (p *Platform) remember(created api.Sandbox) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.touched[created.Id] = &touch{madeAt: time.Now()}
+	p.made[created.Id] = &boot{began: time.Now()}
 }
 
 // observe learns how long boots take.
 func (p *Platform) observe(sandbox api.Sandbox) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch touched := p.touched[sandbox.Id]; {
-	case touched == nil || touched.madeAt.IsZero():
+	switch seen := p.made[sandbox.Id]; {
+	case seen == nil || seen.began.IsZero():
 	case sandbox.Status == api.SandboxStatusCreating:
-		touched.stillBooting = time.Since(touched.madeAt)
+		seen.stillBooting = time.Since(seen.began)
 	default:
-		if p.shortestBoot < 0 || touched.stillBooting > 0 {
-			p.shortestBoot = touched.stillBooting
+		if p.shortestBoot < 0 || seen.stillBooting > 0 {
+			p.shortestBoot = seen.stillBooting
 		} else {
 			p.shortestBoot /= 2 // It was up at the first look, so boots may have got quicker.
 		}
-		touched.madeAt = time.Time{}
+		seen.began = time.Time{}
 	}
 }
 
@@ -135,31 +131,11 @@ func (p *Platform) requireRunning(ctx context.Context, id string) error {
 	return err
 }
 
-// Get serves a refresh from one recent listing. Only a read by ID proves an absence.
+// Get shares its request with the reads that arrive with it.
 func (p *Platform) Get(ctx context.Context, id string) (client.Sandbox, error) {
 	environment, err := p.Scope(ctx)
 	if err != nil {
 		return client.Sandbox{}, err
-	}
-	touched := p.touchOf(id)
-	if touched != nil && touched.gone {
-		return client.Sandbox{}, client.ErrNotFound
-	}
-	if touched == nil {
-		listed, err := p.listing.Get(ctx, struct{}{}, func() (map[string]api.Sandbox, error) {
-			sandboxes, err := p.list(ctx)
-			byID := map[string]api.Sandbox{}
-			for _, sandbox := range sandboxes {
-				byID[sandbox.Id] = sandbox
-			}
-			return byID, err
-		})
-		if err != nil {
-			return client.Sandbox{}, err
-		}
-		if sandbox := listed[id]; sandbox.Status == api.SandboxStatusRunning {
-			return p.describe(environment, sandbox), nil
-		}
 	}
 	sandbox, err := p.read(ctx, id)
 	return p.describe(environment, sandbox), err
@@ -195,12 +171,6 @@ func (p *Platform) List(ctx context.Context) (sandboxes []client.Sandbox, err er
 	return sandboxes, err
 }
 
-// Update has nothing to send: Railway has no names or labels, and nothing else can change.
-func (p *Platform) Update(context.Context, string, client.Change) error { return nil }
-
-// Resume is never called, since no sandbox is ever stopped.
-func (p *Platform) Resume(context.Context, string, client.Spec) error { return errors.ErrUnsupported }
-
 // Delete waits while the sandbox still counts toward the cap.
 func (p *Platform) Delete(ctx context.Context, id string) error {
 	sandbox, err := p.destroys.Get(ctx, id)
@@ -209,13 +179,7 @@ func (p *Platform) Delete(ctx context.Context, id string) error {
 			sandbox, err = p.read(ctx, id)
 		}
 	}
-	if err != nil && !errors.Is(err, client.ErrNotFound) {
-		return err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.touched[id] = &touch{gone: true}
-	return nil
+	return client.UnlessGone(err)
 }
 
 // keepAlive sends heartbeats until it is stopped, for as long as a command, transfer or tunnel lasts.

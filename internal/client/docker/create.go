@@ -1,0 +1,163 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/bare"
+	"terraform-provider-sandbox/internal/client/httpapi"
+)
+
+const (
+	// ownNamesVariable lists the variables that a sandbox was created with, which a restore may inherit.
+	ownNamesVariable = "SANDBOX_VARIABLE_NAMES"
+	// deadlineSlack is how far a deadline may be from the planned one: it covers a boot, and clocks that differ.
+	deadlineSlack = 2 * time.Minute
+)
+
+type named struct {
+	DisplayName string `json:"display_name"`
+}
+
+type createRequest struct {
+	named
+	Kits           []client.Kit        `json:"kits,omitempty"`
+	Environment    map[string]string   `json:"environment,omitempty"`
+	Resources      size                `json:"resources,omitzero"`
+	Labels         map[string]string   `json:"labels,omitempty"`
+	OnTimeout      client.ExpiryAction `json:"on_timeout"`
+	TimeoutSeconds int                 `json:"timeout_seconds"`
+	Bindings       struct {
+		Credentials []credential `json:"credentials"`
+	} `json:"bindings,omitzero"`
+}
+
+type credential struct {
+	Service string `json:"service"`
+	Secret  struct {
+		Token struct {
+			Value string `json:"value"`
+		} `json:"token"`
+	} `json:"secret"`
+}
+
+func seconds(duration time.Duration) int { return max(1, int(math.Ceil(duration.Seconds()))) }
+
+func (p *Platform) createRequest(name named, spec client.Spec) httpapi.Request {
+	if spec.Boot.Kind == client.BootCheckpoint {
+		return withJSON(restoreSnapshot.at(spec.Boot.Checkpoint.ID), name)
+	}
+	request := createRequest{
+		named: name, Kits: spec.Kits, Environment: bare.Environment(spec.Variables.Plain, spec.Workdir),
+		OnTimeout: spec.Lifetime.OnExpiry, TimeoutSeconds: seconds(spec.Lifetime.TTL),
+	}
+	request.Resources, _ = sizeOf(spec)
+	if len(request.Environment) > 0 {
+		request.Environment[ownNamesVariable] = strings.Join(slices.Sorted(maps.Keys(request.Environment)), " ")
+	}
+	if p.socket == "" { // The local daemon has no place for labels.
+		request.Labels = spec.Labels
+	}
+	for _, service := range slices.Sorted(maps.Keys(spec.ServiceSecrets)) {
+		bound := credential{Service: service}
+		bound.Secret.Token.Value = spec.ServiceSecrets[service]
+		request.Bindings.Credentials = append(request.Bindings.Credentials, bound)
+	}
+	return withJSON(createSandbox.at(), request)
+}
+
+// Create waits for the boot, since ports, secrets and a restore's lifetime can only follow it.
+func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox, error) {
+	name := named{client.Unique(client.Slug(spec.Name))}
+	created, err := call[sandbox](httpapi.SeeThrough(ctx), p, p.createRequest(name, spec))
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		created, err = p.findLost(ctx, name.DisplayName, err)
+	}
+	if err != nil {
+		return client.Sandbox{}, httpapi.RouteExists(err)
+	}
+	booted, err := client.AwaitBoot(ctx, p, client.Sandbox{ID: created.ID, Status: client.StatusCreating}, nil)
+	if err == nil && spec.Boot.Kind == client.BootCheckpoint {
+		if booted, err = p.imposeLifetime(ctx, booted, spec.Lifetime); booted.ID == "" {
+			return booted, err
+		}
+	}
+	if err == nil && (spec.Boot.Kind == client.BootCheckpoint || len(spec.Variables.Secret) > 0) {
+		err = p.writeVariables(ctx, booted.ID, spec)
+	}
+	for _, port := range spec.Network.Ports {
+		if err == nil {
+			err = p.publish(ctx, booted.ID, port.Number)
+		}
+	}
+	if err == nil && len(spec.Network.Ports) > 0 {
+		booted, err = client.AwaitBoot(ctx, p, booted, spec.Network.Ports)
+	}
+	// Kits publish ports of their own, which the plan did not show.
+	maps.DeleteFunc(booted.URLs, func(number int, _ string) bool {
+		return !slices.ContainsFunc(spec.Network.Ports, func(port client.Port) bool { return port.Number == number })
+	})
+	return booted, err
+}
+
+func (p *Platform) findLost(ctx context.Context, name string, cause error) (sandbox, error) {
+	ctx, cancel := client.Linger(ctx)
+	defer cancel()
+	listed, _ := p.list(ctx, listSandboxes.at())
+	if index := slices.IndexFunc(listed.Sandboxes, func(found sandbox) bool { return found.DisplayName == name }); index >= 0 {
+		return listed.Sandboxes[index], nil
+	}
+	return sandbox{}, fmt.Errorf("%w. If a sandbox named %s appears in the account, it is this one: remove it", cause, name)
+}
+
+// imposeLifetime deletes a restored sandbox that would not end as planned.
+func (p *Platform) imposeLifetime(ctx context.Context, restored client.Sandbox, planned client.Lifetime) (client.Sandbox, error) {
+	deadline := time.Now().Add(planned.TTL)
+	renewErr := p.renew(ctx, restored.ID, deadline)
+	latest, err := p.Get(ctx, restored.ID)
+	switch {
+	case err != nil:
+		return restored, err
+	case latest.OnExpiry != "" && latest.OnExpiry != planned.OnExpiry:
+		err = client.Limit("on_expiry", "a restore cannot choose what happens at the deadline, and Docker chose %q. Set on_expiry to that", latest.OnExpiry)
+	case latest.ExpiresAt.IsZero():
+		err = client.Blame("ttl", renewErr)
+	case latest.ExpiresAt.Sub(deadline).Abs() > deadlineSlack:
+		err = client.Blame("ttl", errors.Join(fmt.Errorf("the restored sandbox would live %s, and Docker did not change that. Set ttl to at least that, and at most \"24h\"",
+			time.Until(latest.ExpiresAt).Round(time.Minute)), renewErr))
+	}
+	if err == nil {
+		return latest, nil
+	}
+	ctx, cancel := client.Linger(ctx)
+	defer cancel()
+	if deleteErr := p.Delete(ctx, restored.ID); deleteErr != nil {
+		return restored, errors.Join(err, deleteErr)
+	}
+	return client.Sandbox{}, err
+}
+
+// writeVariables puts on a tmpfs what the environment cannot hold: anyone can read that back, and a restore cannot set it.
+func (p *Platform) writeVariables(ctx context.Context, id string, spec client.Spec) error {
+	script := "unset $" + ownNamesVariable + "\n" + bare.Exports(bare.Environment(spec.Variables.Literal(), spec.Workdir))
+	return spool{p}.Put(ctx, id, bare.VariablesFile, strings.NewReader(script))
+}
+
+func (p *Platform) publish(ctx context.Context, id string, number int) error {
+	err := p.finish(ctx, withJSON(createPort.at(id), struct {
+		Number   int    `json:"number"`
+		Protocol string `json:"protocol"`
+	}{number, "tcp"}))
+	if refusedWith(err, http.StatusConflict) && !errors.Is(err, client.ErrNotRunning) {
+		return nil // A kit, or an attempt whose reply was lost, has published it.
+	}
+	return client.Blame("public_port", inSandbox(id, err))
+}

@@ -1,0 +1,118 @@
+package porter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/bare"
+	"terraform-provider-sandbox/internal/client/httpapi"
+	"terraform-provider-sandbox/internal/spec/quantity"
+)
+
+// These tags hold what Porter does not give back.
+const (
+	nameTag = "terraform-name"
+	ttlTag  = "terraform-ttl"
+	portTag = "terraform-port"
+)
+
+const createAttempts = 4
+
+type runRequest struct {
+	Image      string            `json:"image"`
+	SnapshotID string            `json:"snapshot_id,omitempty"`
+	Name       string            `json:"name"`
+	Tags       map[string]string `json:"tags"`
+	Command    []string          `json:"command"`
+	Args       []string          `json:"args"`
+	Env        map[string]string `json:"env,omitempty"`
+	EnvGroups  []string          `json:"env_groups,omitempty"`
+	TTLSeconds int               `json:"ttl_seconds,omitempty"`
+	Resources  resources         `json:"resources,omitzero"`
+	Egress     *egress           `json:"egress,omitempty"`
+	Networking []networking      `json:"networking,omitempty"`
+}
+
+type resources struct {
+	CPU    string `json:"cpu,omitempty"`
+	Memory string `json:"memory,omitempty"`
+}
+
+type egress struct {
+	// AllowedDestinations is never left out, since an empty one denies everything.
+	AllowedDestinations []string `json:"allowed_destinations"`
+}
+
+type networking struct {
+	Port int `json:"port"`
+}
+
+func newRunRequest(spec client.Spec) runRequest {
+	request := runRequest{
+		Image: spec.Boot.Image, SnapshotID: spec.Boot.Checkpoint.ID, Tags: map[string]string{ttlTag: quantity.FormatDuration(spec.Lifetime.TTL)},
+		// A sandbox lasts as long as its main process, which also has to reap the commands' orphans.
+		Command: []string{"/bin/sh"}, Args: []string{"-c", `trap 'exit 0' TERM; while :; do sleep 86400 & wait; done`},
+		Env: bare.Environment(spec.Variables.Literal(), spec.Workdir), EnvGroups: spec.EnvGroups,
+	}
+	maps.Copy(request.Tags, spec.Labels)
+	if spec.Name != "" {
+		request.Tags[nameTag] = spec.Name
+	}
+	if spec.Lifetime.TTL != client.Forever {
+		request.TTLSeconds = int(math.Ceil(spec.Lifetime.TTL.Seconds()))
+	}
+	if spec.CPU != 0 {
+		request.Resources.CPU = fmt.Sprintf("%.0fm", spec.CPU*1000)
+	}
+	if spec.Memory != 0 {
+		request.Resources.Memory = strconv.FormatInt(spec.Memory, 10)
+	}
+	if spec.Network.AllowedEgress != nil {
+		request.Egress = &egress{spec.Network.AllowedEgress}
+	}
+	name := spec.Name
+	for _, port := range spec.Network.Ports {
+		request.Networking, request.Tags[portTag] = []networking{{port.Number}}, strconv.Itoa(port.Number)
+		name = cmp.Or(port.Subdomain, name) // The name starts the URL's host.
+	}
+	request.Name = client.Unique(client.Slug(name))
+	return request
+}
+
+type identified struct{ ID string }
+
+// Create looks its name up after any unclear failure. A name works once, so sending again cannot make two.
+func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox, error) {
+	request := newRunRequest(spec)
+	lingering, cancel := client.Linger(ctx)
+	defer cancel()
+	for attempt, unclear := 1, false; ; attempt++ {
+		created, err := httpapi.Decode[identified](p.send(httpapi.SeeThrough(ctx), httpapi.Request{
+			Operation: "create the sandbox", Method: http.MethodPost, URL: "/v1/sandbox/run", Body: httpapi.Encode(request),
+		}))
+		lost := errors.Is(err, client.ErrOutcomeUnknown)
+		if unclear = unclear || lost; err != nil && unclear {
+			var lookupErr error
+			switch created, lookupErr = get[identified](lingering, p, "look the sandbox up", "/v1/sandbox/lookup?name="+url.QueryEscape(request.Name)); {
+			case lookupErr == nil:
+				err = nil
+			case lost && attempt < createAttempts && ctx.Err() == nil:
+				continue
+			default:
+				err = fmt.Errorf("%w. If a sandbox named %s appears in the cluster, it is this one: terminate it", err, request.Name)
+			}
+		}
+		if errors.Is(err, client.ErrNotFound) {
+			err = errors.New("the cluster lacks the Sandbox API, or the snapshot or an environment group that the sandbox needs: check them, and the provider's cluster_id")
+		}
+		return client.Sandbox{ID: created.ID, Status: client.StatusCreating}, err
+	}
+}
