@@ -12,7 +12,7 @@ TOOLS := scripts/tools.sh
 # The CLI that "make demo" uses: terraform or tofu.
 CLI ?= terraform
 
-.PHONY: build demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk
+.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk
 
 build:
 	@$(TOOLS) go
@@ -22,9 +22,9 @@ demo: build
 	@$(TOOLS) $(CLI) runc
 	@scripts/demo.sh $(CLI) '$(PROVIDER)'
 
-test: build railway-sdk
-	@$(TOOLS) terraform tofu runc
-	@SANDBOX_TEST_PROVIDER='$(PROVIDER)' scripts/test.sh
+test: build build-mock railway-sdk
+	@$(TOOLS) terraform tofu runc conftest
+	@SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' scripts/test.sh
 
 railway-sdk:
 	@$(TOOLS) node
@@ -34,9 +34,11 @@ railway-sdk:
 test-live: build
 	PLATFORM='$(PLATFORM)' SANDBOX_TEST_PROVIDER='$(PROVIDER)' go test -tags live -count 1 -timeout 0 -v ./tools/live
 
-mock: build
-	@$(TOOLS) runc
+build-mock: build
 	@go build -o .build/mock ./tools/mock
+
+mock: build-mock
+	@$(TOOLS) runc
 	@.build/mock -provider '$(PROVIDER)' $(MOCK_FLAGS) '$(PLATFORM)'
 
 install: build

@@ -38,7 +38,6 @@ resource "sandbox" "copy" {
   count      = 3
   name       = "copy-${count.index}"
   checkpoint = sandbox_checkpoint.prepared
-  ttl        = "10m"
   workdir    = "/work"
   variables  = { EXTRA = 60000 + count.index }
   setup      = ["echo $EXTRA >> numbers"]

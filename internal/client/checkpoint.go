@@ -50,13 +50,14 @@ func (c *Client) Capture(ctx context.Context, sandboxID string, naming Naming, p
 	return captured, leftBehind(*previous, c.DeleteCheckpoint(ctx, previous.Ref()))
 }
 
-func (c *Client) namesCheckpoints() bool {
+// NamesCheckpoints tells whether the platform has a place for a checkpoint's name.
+func (c *Client) NamesCheckpoints() bool {
 	return c.Capabilities(BootDefault).Require(FeatureCheckpointName) == nil
 }
 
 // claimName gives the checkpoint that has the name now, if there is one and it may be replaced.
 func (c *Client) claimName(ctx context.Context, naming Naming, own *Checkpoint) (*Checkpoint, error) {
-	if !c.namesCheckpoints() {
+	if !c.NamesCheckpoints() {
 		return nil, nil
 	}
 	holder, err := c.platform.Checkpoint(ctx, CheckpointRef{Name: naming.Name})

@@ -19,6 +19,11 @@ var asks = map[client.Feature]badInput{
 	client.FeatureImage:          {kind: "sandbox", body: `!image = "debian:13"`},
 	client.FeatureTemplate:       {kind: "sandbox_template", body: `!steps = ["true"]`},
 	client.FeatureCheckpoint:     {kind: "sandbox_checkpoint", body: `!source = { id = "a" }`},
+	client.FeatureCheckpointName: {kind: "sandbox", body: `!checkpoint = { name = "a" }`},
+	client.FeatureKit:            {kind: "sandbox", body: `!kit {;ref = "sbx/claude";}`},
+	client.FeatureServiceSecrets: {kind: "sandbox", body: `!service_secrets_wo = { github = "1" }`},
+	client.FeatureEnvGroups:      {kind: "sandbox", body: `!env_groups = ["a"]`},
+	client.FeatureTunnel:         {kind: "ephemeral sandbox_tunnel", body: `!sandbox_id = "a";port = 80`},
 	client.FeatureFork:           {kind: "sandbox", body: `!fork_of = { id = "a" }`},
 	client.FeatureNoTTL:          {kind: "sandbox", body: `!ttl = "none"`},
 	client.FeatureStop:           {kind: "sandbox", body: `!on_expiry = "stop"`},
@@ -55,6 +60,27 @@ var limits = map[string][]badInput{
 		{"sandbox_template", `!image = "debian"`, "does not support image"},
 		{"sandbox", `!private_network = false;public_port {;number = 80;}`, "needs private_network"},
 	},
+	"docker": {
+		{"sandbox", `!cpu = 3`, "a size is one of"},
+		{"sandbox", `!cpu = 2;memory = "8Gi"`, "a size is one of"},
+		{"sandbox", `!ttl = "25h"`, `at most "24h"`},
+		{"sandbox", `!ttl = "5m";on_expiry = "restart"`, `at least "1h"`},
+		{"sandbox", `!cpu = 2;checkpoint = { name = "a" }`, "restores a snapshot"},
+		{"sandbox", `fork_of = { id = "a" };!kit {;ref = "sbx/claude";}`, "restores a snapshot"},
+		{"sandbox", `!kit {;ref = "sbx/claude";};kit {;ref = "oci://docker.io/sbx/claude:latest";}`, "listed twice"},
+		{"sandbox", `!public_port {;number = 80;host_port = 80;}`, "leave host_port out"},
+		{"sandbox_template", `!image = "debian"`, "does not support image"},
+	},
+	"porter": {
+		{"sandbox", `!public_port {;number = 80;}`, "1024 or higher"},
+		{"sandbox", `!public_port {;number = 8080;};public_port {;number = 8081;}`, "one public port"},
+		{"sandbox", `!cpu = 257`, "at most 256 cores"},
+	},
+	"idyl": {
+		{"sandbox", `!ttl = "90s"`, "whole minutes"},
+		{"sandbox", `!service {;name = "a";argv = ["a"];};service {;name = "b";argv = ["a"];}`, "one service"},
+		{"sandbox", `!service {;name = "a";argv = ["a"];ready_command = "true";}`, "leave ready_command out"},
+	},
 }
 
 // The plans have no credentials, and no endpoint that could answer.
@@ -64,8 +90,8 @@ func TestWhatAPlatformCannotDoIsAPlanError(t *testing.T) {
 			t.Run(capabilities.Platform, func(t *testing.T) {
 				inputs := limits[capabilities.Platform]
 				for feature := range capabilities.Refuses {
-					if feature == client.FeatureTunnel || feature == client.FeatureExecSecrets && capabilities.Require(client.FeatureExec) != nil {
-						continue // The first has a test of its own, and the second is never reached.
+					if feature == client.FeatureRename || feature == client.FeatureExecSecrets && capabilities.Require(client.FeatureExec) != nil {
+						continue // The first needs state, so an acceptance test has it. The second is never reached.
 					}
 					input, known := asks[feature]
 					require.True(t, known, feature)

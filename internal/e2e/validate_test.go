@@ -37,6 +37,7 @@ var badInputs = []badInput{
 	{"sandbox", `file {;path = "/a";content = "";!source = "a";}`, "exclude each other"},
 	{"sandbox", `service {;name = "a";command = "a";!argv = ["a"];}`, "exclude each other"},
 	{"sandbox", `service {;name = "a";command = "a";};service {;!name = "a";command = "a";}`, "its own"},
+	{"sandbox", `kit {;!ref = "./kits/tool";}`, "publish the kit"},
 	{"sandbox_checkpoint", `!name = "has space"`, "not a checkpoint name"},
 	{"sandbox_exec", `sandbox_id = "a";command = "a";!argv = ["a"]`, "exclude each other"},
 	{"sandbox_exec", `sandbox_id = "a";command = "a";detach = true;!timeout = "1m"`, "exclude each other"},
@@ -48,7 +49,11 @@ func configOf(inputs []badInput) (string, map[int]string) {
 	var lines []string
 	blamed := map[int]string{}
 	for index, input := range inputs {
-		for line := range strings.SplitSeq(fmt.Sprintf(`resource %q "r%d" {;%s;}`, input.kind, index, input.body), ";") {
+		block, kind, named := strings.Cut(input.kind, " ")
+		if !named {
+			block, kind = "resource", block
+		}
+		for line := range strings.SplitSeq(fmt.Sprintf(`%s %q "r%d" {;%s;}`, block, kind, index, input.body), ";") {
 			line, marked := strings.CutPrefix(line, "!")
 			if marked {
 				blamed[1+len(lines)] = input.says

@@ -49,8 +49,9 @@ func (r *checkpointResource) Schema(ctx context.Context, _ resource.SchemaReques
 			"id":         computedText("New with each capture, and kept by a rename."),
 			"created_at": computedText("When it was captured, in RFC 3339."),
 			"name": schema.StringAttribute{
-				MarkdownDescription: describe("Its name, unique in the scope.", "a generated one", client.FeatureCheckpoint, inPlace),
-				Optional:            true, Computed: true, Validators: checks(client.CheckCheckpointName),
+				MarkdownDescription: describe("Its name, unique in the scope. Where snapshots have no names, only state holds it.", "a generated one", client.FeatureCheckpoint,
+					"Changes in place, on a platform that can rename."),
+				Optional: true, Computed: true, Validators: checks(client.CheckCheckpointName),
 			},
 			"source": sourceAttribute(describe("The sandbox to capture: the resource itself, or `{ id = \"...\" }`. Removing it keeps the capture.",
 				"", client.FeatureCheckpoint, "A change of its `spec_hash` captures again, in place, and its expiry does not.")),
@@ -96,6 +97,9 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	}
 	if captures {
 		plan.ID, plan.CreatedAt = types.StringUnknown(), types.StringUnknown()
+	}
+	if !captures && !plan.Name.IsUnknown() && !plan.Name.Equal(kept.Name) {
+		r.require(client.FeatureRename, "name", diagnostics)
 	}
 	if captures && plan.Source.IsNull() {
 		diagnostics.AddAttributeError(path.Root("source"), "Nothing to capture",

@@ -31,7 +31,7 @@ func (m checkpointModel) naming() client.Naming {
 }
 
 func (m *checkpointModel) fill(checkpoint client.Checkpoint) {
-	m.ID, m.Name, m.CreatedAt = types.StringValue(checkpoint.ID), types.StringValue(checkpoint.Name), timeValue(checkpoint.CreatedAt)
+	m.ID, m.Name, m.CreatedAt = types.StringValue(checkpoint.ID), textOrNull(checkpoint.Name), timeValue(checkpoint.CreatedAt)
 }
 
 // capture fills in the plan, and tells whether there is a new capture, which there can be even with an error.
@@ -86,7 +86,7 @@ func (r *checkpointResource) Read(ctx context.Context, request resource.ReadRequ
 	if err == nil {
 		checkpoint, err = r.client.Checkpoint(ctx, state.ref())
 	}
-	if importing && errors.Is(err, client.ErrNotFound) {
+	if importing && errors.Is(err, client.ErrNotFound) && r.client.NamesCheckpoints() {
 		checkpoint, err = r.client.Checkpoint(ctx, client.CheckpointRef{Name: state.ID.ValueString()})
 	}
 	if errors.Is(err, client.ErrNotFound) {
@@ -115,7 +115,7 @@ func (r *checkpointResource) Update(ctx context.Context, request resource.Update
 	case err == nil && !plan.Name.Equal(state.Name):
 		err = client.Blame("name", r.client.RenameCheckpoint(ctx, state.ref(), plan.naming()))
 	}
-	if failed(diagnostics, "Cannot update checkpoint "+state.Name.ValueString(), err) && !captured {
+	if failed(diagnostics, "Cannot update checkpoint "+state.ref().String(), err) && !captured {
 		return
 	}
 	diagnostics.Append(response.State.Set(ctx, plan)...)
@@ -136,5 +136,5 @@ func (r *checkpointResource) Delete(ctx context.Context, request resource.Delete
 	if err == nil {
 		err = r.client.DeleteCheckpoint(ctx, state.ref())
 	}
-	failed(&response.Diagnostics, "Cannot delete checkpoint "+state.Name.ValueString(), err)
+	failed(&response.Diagnostics, "Cannot delete checkpoint "+state.ref().String(), err)
 }

@@ -2,7 +2,10 @@ package provider
 
 import (
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/docker"
+	"terraform-provider-sandbox/internal/client/idyl"
 	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/client/porter"
 	"terraform-provider-sandbox/internal/client/railway"
 )
 
@@ -48,6 +51,52 @@ var platforms = []platform{
 				Region: s.get("region"), IdentityFile: s.get("identity_file"), Endpoint: s.get("endpoint"), ExecEndpoint: s.get("exec_endpoint"),
 				SSHEndpoint: s.get("ssh_endpoint"), SSHHostKey: s.get("ssh_host_key"), UserAgent: options.userAgent(),
 			})
+		},
+	},
+	{
+		name:           docker.Name,
+		description:    "Docker Cloud Sandboxes, or the local `sbx` daemon.",
+		capabilities:   docker.Capabilities,
+		tokenVariables: docker.TokenVariables,
+		settings: []setting{
+			{name: "username", description: "The Docker account. Default: `DOCKER_API_USERNAME`."},
+			{name: "token", description: "With `username`, a personal access token with the scope `sandbox:use`; without, a ready bearer, which lasts ten minutes. " +
+				"Default: `DOCKER_API_PAT` or `DOCKER_ACCESS_TOKEN` with a username, else `DOCKER_API_TOKEN`.", sensitive: true},
+			{name: "endpoint", description: "The API's URL, or `unix://` and the local daemon's socket. Default: `SANDBOX_DOCKER_ENDPOINT`, else Docker's.", check: docker.CheckEndpoint},
+			{name: "auth_endpoint", description: "Where a token is exchanged for a bearer. Default: `SANDBOX_DOCKER_AUTH_ENDPOINT`, else Docker Hub's.", check: client.CheckEndpoint},
+		},
+		open: func(s settings, options Options) (client.Platform, error) {
+			return docker.New(docker.Config{
+				Username: s.get("username"), Token: s.get("token"), Endpoint: s.get("endpoint"), AuthEndpoint: s.get("auth_endpoint"), UserAgent: options.userAgent(),
+			})
+		},
+	},
+	{
+		name:           porter.Name,
+		description:    "Porter Sandboxes, in your own cluster.",
+		capabilities:   porter.Capabilities,
+		tokenVariables: []string{porter.TokenVariable},
+		settings: []setting{
+			{name: "token", description: "An API token with developer permissions. Default: `PORTER_SANDBOX_API_KEY`.", sensitive: true},
+			{name: "cluster_id", description: "The cluster's number, to reach it through Porter's gateway. Default: `PORTER_CLUSTER_ID`."},
+			{name: "endpoint", description: "The API's base URL, which wins over `cluster_id`. Default: `PORTER_SANDBOX_BASE_URL`, unless `cluster_id` is set here.", check: client.CheckEndpoint},
+		},
+		open: func(s settings, options Options) (client.Platform, error) {
+			return porter.New(porter.Config{Token: s.get("token"), ClusterID: s.get("cluster_id"), Endpoint: s.get("endpoint"), UserAgent: options.userAgent()})
+		},
+	},
+	{
+		name:         idyl.Name,
+		description:  "IDYL Sandboxes, through the `idyl` CLI and its sign-in. Experimental.",
+		capabilities: idyl.Capabilities,
+		settings: []setting{
+			{name: "subnet", description: "The subnet's name or slug. Default: `SANDBOX_IDYL_SUBNET`."},
+			{name: "namespace", description: "The namespace. Default: `SANDBOX_IDYL_NAMESPACE`."},
+			{name: "context", description: "The CLI's context. Default: `SANDBOX_IDYL_CONTEXT`, else its current one."},
+			{name: "executable", description: "The CLI's name or path. Default: `SANDBOX_IDYL_EXECUTABLE`, else `idyl`."},
+		},
+		open: func(s settings, _ Options) (client.Platform, error) {
+			return idyl.New(idyl.Config{Subnet: s.get("subnet"), Namespace: s.get("namespace"), Context: s.get("context"), Executable: s.get("executable")}), nil
 		},
 	},
 }

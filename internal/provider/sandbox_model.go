@@ -38,6 +38,9 @@ type sandboxModel struct {
 	Variables      types.Map    `tfsdk:"variables"`
 	References     types.Map    `tfsdk:"variable_references"`
 	Secrets        types.Map    `tfsdk:"variables_wo"`
+	ServiceSecrets types.Map    `tfsdk:"service_secrets_wo"`
+	EnvGroups      types.List   `tfsdk:"env_groups"`
+	Kits           types.List   `tfsdk:"kit"`
 	SecretsVersion types.Int64  `tfsdk:"variables_wo_version"`
 	SecretNames    types.List   `tfsdk:"secret_names"`
 	Workdir        types.String `tfsdk:"workdir"`
@@ -67,6 +70,11 @@ type serviceModel struct {
 	ReadyCommand types.String `tfsdk:"ready_command"`
 }
 
+type kitModel struct {
+	Ref  types.String `tfsdk:"ref"`
+	Args types.Map    `tfsdk:"args"`
+}
+
 type portModel struct {
 	Number    types.Int64  `tfsdk:"number"`
 	Subdomain types.String `tfsdk:"subdomain"`
@@ -88,6 +96,7 @@ func (m sandboxModel) spec(ctx context.Context) client.Spec {
 		Variables: client.Variables{Plain: stringMap(m.Variables), References: stringMap(m.References), Secret: stringMap(m.Secrets)},
 		CPU:       m.CPU.ValueFloat64(), Memory: parsed(m.Memory, quantity.ParseSize),
 		Workdir: m.Workdir.ValueString(), Files: fileEntries(ctx, m.Files), Setup: stringList(m.Setup),
+		Kits: m.kits(ctx), ServiceSecrets: stringMap(m.ServiceSecrets), EnvGroups: stringList(m.EnvGroups),
 	}
 	for _, service := range blocks[serviceModel](ctx, m.Services) {
 		spec.Services = append(spec.Services, client.Service{
@@ -100,6 +109,13 @@ func (m sandboxModel) spec(ctx context.Context) client.Spec {
 		})
 	}
 	return spec
+}
+
+func (m sandboxModel) kits(ctx context.Context) (kits []client.Kit) {
+	for _, kit := range blocks[kitModel](ctx, m.Kits) {
+		kits = append(kits, client.Kit{Ref: kit.Ref.ValueString(), Args: stringMap(kit.Args)})
+	}
+	return kits
 }
 
 func (m sandboxModel) lifetime() client.Lifetime {
@@ -145,12 +161,13 @@ func (m sandboxModel) base(ctx context.Context) types.String {
 
 func (m sandboxModel) hash(ctx context.Context) types.String {
 	base := m.base(ctx)
-	if !fullyKnown(ctx, base, m.Files, m.Workdir, m.Setup, m.Variables, m.References, m.SecretsVersion) {
+	if !fullyKnown(ctx, base, m.Files, m.Workdir, m.Setup, m.Variables, m.References, m.SecretsVersion, m.Kits, m.EnvGroups) {
 		return types.StringUnknown()
 	}
 	disk := client.DiskSpec{
 		BootKind: m.boot(ctx).Kind, Base: base.ValueString(), Workdir: m.Workdir.ValueString(), Setup: stringList(m.Setup),
 		Variables: stringMap(m.Variables), References: stringMap(m.References), SecretsVersion: m.SecretsVersion.ValueInt64(),
+		Kits: m.kits(ctx), EnvGroups: stringList(m.EnvGroups),
 	}
 	for _, file := range blocks[fileModel](ctx, m.Files) {
 		entry := file.entry()

@@ -48,9 +48,9 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 	plan.ID, plan.Status, plan.CreatedAt = unknown, unknown, unknown
 	plan.Files = hashFiles(ctx, config.Files, diagnostics)
 	plan.SpecHash = plan.hash(ctx)
-	plan.Secrets = types.MapNull(types.StringType)
-	plan.SecretNames = listValue(spec.Variables.SecretNames())
-	if config.Secrets.IsUnknown() || config.References.IsUnknown() {
+	plan.Secrets, plan.ServiceSecrets = types.MapNull(types.StringType), types.MapNull(types.StringType)
+	plan.SecretNames = listValue(spec.SecretNames())
+	if config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown() || config.References.IsUnknown() {
 		plan.SecretNames = types.ListUnknown(types.StringType)
 	}
 	if plan.OnExpiry.IsNull() {
@@ -67,7 +67,7 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 	plan.TTLEnforcement, plan.Region, plan.PrivateAddress, plan.ConnectCommand = unknown, unknown, unknown, unknown
 	defaultTTL, defaultIsolation := unknown, unknown
 	if r.client != nil {
-		r.refuseUnsupported(config, spec, diagnostics)
+		r.refuseUnsupported(ctx, config, spec, diagnostics)
 		capabilities := r.client.Capabilities(spec.Boot.Kind)
 		defaultTTL, defaultIsolation = types.StringNull(), types.StringValue(string(capabilities.Isolation))
 		if capabilities.DefaultTTL != 0 {
@@ -90,11 +90,13 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 }
 
 // refuseUnsupported passes over what an unknown value may yet make right. Terraform plans again once it is known.
-func (r *sandboxResource) refuseUnsupported(config sandboxModel, spec client.Spec, diagnostics *diag.Diagnostics) {
+func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxModel, spec client.Spec, diagnostics *diag.Diagnostics) {
 	pending := map[string]bool{
-		"image": config.Image.IsUnknown(), "template": config.Template.IsUnknown(), "checkpoint": config.Checkpoint.IsUnknown(),
+		"image": config.Image.IsUnknown(), "template": config.Template.IsUnknown(),
 		"fork_of": config.ForkOf.IsUnknown(), "allowed_egress": config.AllowedEgress.IsUnknown(), "private_network": config.PrivateNetwork.IsUnknown(),
 		"ttl": config.TTL.IsUnknown(), "cpu": config.CPU.IsUnknown() || config.Memory.IsUnknown(),
+		// An unknown id beside a known name would pass for a look-up by name.
+		"checkpoint": !fullyKnown(ctx, config.Checkpoint),
 	}
 	for _, problem := range r.client.Check(spec) {
 		if tied, ok := errors.AsType[*client.AttributeError](problem); !ok || !pending[tied.Attribute] {
@@ -116,7 +118,7 @@ func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, co
 	if config.IsolationClass.IsNull() && !state.imported() {
 		plan.IsolationClass = state.IsolationClass
 	}
-	if config.Secrets.IsUnknown() && !config.References.IsUnknown() && !state.imported() {
+	if (config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown()) && !config.References.IsUnknown() && !state.imported() {
 		plan.SecretNames = state.SecretNames
 	}
 	if state.imported() {
@@ -147,6 +149,8 @@ func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, co
 		"variable_references":  sameTexts(ctx, plan.References, state.References),
 		"variables_wo_version": plan.SecretsVersion.Equal(state.SecretsVersion),
 		"secret_names":         plan.SecretNames.Equal(state.SecretNames),
+		"kit":                  plan.Kits.Equal(state.Kits),
+		"env_groups":           plan.EnvGroups.Equal(state.EnvGroups),
 		"workdir":              plan.Workdir.Equal(state.Workdir),
 		"setup":                plan.Setup.Equal(state.Setup),
 		"file":                 plan.Files.Equal(state.Files),

@@ -81,7 +81,9 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 		err = r.confirmSandbox(ctx, state)
 	}
 	var sandbox client.Sandbox
-	if err == nil {
+	if err == nil && importing {
+		sandbox, err = r.client.Get(ctx, state.ID.ValueString())
+	} else if err == nil {
 		sandbox, err = r.client.Refresh(ctx, state.ID.ValueString(), state.expectation(ctx))
 	}
 	if errors.Is(err, client.ErrNotFound) {
@@ -94,6 +96,7 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
 	if importing {
 		state.adopt(sandbox, r.client.Capabilities(client.BootDefault))
+		setIdentity(ctx, response.Identity, state.ID, diagnostics)
 	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
 		return
 	}

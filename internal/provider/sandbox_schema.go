@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/float64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -35,6 +36,7 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 			"file":        fileBlock(describe("A file or directory to write before `setup`.", "none", client.FeatureFiles, replaces)),
 			"service":     serviceBlock(),
 			"public_port": portBlock(),
+			"kit":         kitBlock(),
 			"timeouts":    timeoutsBlock(ctx, defaultCreateTimeout, true),
 		},
 	}
@@ -84,7 +86,7 @@ func identifyingAttributes() map[string]schema.Attribute {
 		"status": computedText("`running`; `degraded` (a service has died) or `stopped`, which the next apply mends; " +
 			"or `expired`, `failed` or `creating`, which it replaces."),
 		"region": computedText("Where it runs, on a platform that has regions."),
-		"spec_hash": computedText("A hash of what shapes the disk: the base, files, `workdir`, `setup`, `variables`, the text of references and " +
+		"spec_hash": computedText("A hash of what shapes the disk: the base, kits, files, `workdir`, `setup`, `variables`, the text of references and " +
 			"`variables_wo_version`. It holds no secret, and is the same after an expiry."),
 	}
 }
@@ -170,12 +172,22 @@ func contentAttributes() map[string]schema.Attribute {
 				"A change of names replaces the resource; for a change of values, raise `variables_wo_version`."),
 			ElementType: types.StringType, Optional: true, WriteOnly: true, Sensitive: true, Validators: variablesOf(checkText),
 		},
+		"service_secrets_wo": schema.MapAttribute{
+			MarkdownDescription: describe("Tokens that the platform holds for the services that the kits declare, such as `github`. No state or plan holds them.", "none",
+				client.FeatureServiceSecrets, "A change of names replaces the resource; for a change of values, raise `variables_wo_version`."),
+			ElementType: types.StringType, Optional: true, WriteOnly: true, Sensitive: true,
+			Validators: []validator.Map{mapvalidator.KeysAre(dnsLabel("a service")), eachValue(checkNotBlank)},
+		},
+		"env_groups": schema.ListAttribute{
+			MarkdownDescription: describe("Groups of variables on the platform, read at creation. A later group wins, and `variables` wins over all.", "none", client.FeatureEnvGroups, replaces),
+			ElementType:         types.StringType, Optional: true, Validators: eachElement(checkNotBlank),
+		},
 		"variables_wo_version": schema.Int64Attribute{
 			MarkdownDescription: describe("Stands for the values of the write-only arguments.", "none", client.FeatureSecrets, replaces),
 			Optional:            true,
 		},
 		"secret_names": schema.ListAttribute{
-			MarkdownDescription: "The sorted names in `variables_wo` and `variable_references`.",
+			MarkdownDescription: "The sorted names in `variables_wo` and `variable_references`, and then `service:NAME` for each in `service_secrets_wo`.",
 			ElementType:         types.StringType, Computed: true,
 		},
 		"workdir": schema.StringAttribute{
@@ -230,6 +242,19 @@ func serviceBlock() schema.ListNestedBlock {
 	}
 }
 
+func kitBlock() schema.ListNestedBlock {
+	return schema.ListNestedBlock{
+		MarkdownDescription: describe("A kit to assemble the sandbox from. One must be a workload.", "the platform's shell kit", client.FeatureKit, replaces),
+		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+			"ref": schema.StringAttribute{MarkdownDescription: "Its OCI reference, with or without `oci://`.", Required: true, Validators: checks(checkKit)},
+			"args": schema.MapAttribute{
+				MarkdownDescription: "The arguments that it declares. Anyone who can read the sandbox sees them. Default: the kit's own.",
+				ElementType:         types.StringType, Optional: true, Validators: []validator.Map{eachValue(checkText)},
+			},
+		}},
+	}
+}
+
 var portRange = []validator.Int64{int64validator.Between(1, 65535)}
 
 func portBlock() schema.ListNestedBlock {
@@ -239,7 +264,7 @@ func portBlock() schema.ListNestedBlock {
 			"number": schema.Int64Attribute{MarkdownDescription: "The port in the sandbox.", Required: true, Validators: portRange},
 			"subdomain": schema.StringAttribute{
 				MarkdownDescription: "The start of the URL's host name, on a platform that lets it be chosen. Default: the platform's choice.", Optional: true,
-				Validators: checks(matching(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`, "a subdomain", "up to 63 lower-case letters, digits and inner hyphens")),
+				Validators: checks(dnsLabel("a subdomain")),
 			},
 			"host_port": schema.Int64Attribute{
 				MarkdownDescription: "The port on the host's loopback, on a platform that publishes there. Default: a free one.", Optional: true, Validators: portRange,

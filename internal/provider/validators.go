@@ -80,6 +80,13 @@ func checkImage(text string) error {
 	return nil
 }
 
+func checkKit(text string) error {
+	if strings.HasPrefix(text, ".") || strings.HasSuffix(text, ".zip") || checkImage(strings.TrimPrefix(text, "oci://")) != nil {
+		return fmt.Errorf(`%q is not an OCI reference: publish the kit to a registry, and write it as in "docker.io/sbx/claude:latest"`, text)
+	}
+	return nil
+}
+
 func matching(pattern, what, how string) stringCheck {
 	return func(text string) error {
 		// Compiled here, not at start-up, which every sandbox's agent pays for too.
@@ -88,6 +95,10 @@ func matching(pattern, what, how string) stringCheck {
 		}
 		return nil
 	}
+}
+
+func dnsLabel(what string) stringCheck {
+	return matching(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`, what, "up to 63 lower-case letters, digits and inner hyphens")
 }
 
 // choice is an argument among several that exclude each other.

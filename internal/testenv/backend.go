@@ -10,7 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/docker"
+	"terraform-provider-sandbox/internal/client/idyl"
 	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/client/porter"
 	"terraform-provider-sandbox/internal/client/railway"
 	"terraform-provider-sandbox/internal/mock"
 )
@@ -25,18 +28,29 @@ type Backend struct {
 	Env []string
 	// Store is the local store that holds its sandboxes, or those behind a mock.
 	Store string
-	// Mock is nil on local.
+	// Mock is nil on local and on IDYL.
 	Mock *mock.Core
 }
 
 // NewBackend starts a platform: local on a new store, or a vendor's mock.
-func NewBackend(t testing.TB, platform string) Backend {
+func NewBackend(t testing.TB, platform string) (backend Backend) {
 	t.Helper()
 	switch platform {
 	case railway.Name:
-		_, _, backend := Railway(t)
-		return backend
+		_, _, backend = Railway(t)
+	case docker.Name:
+		_, _, backend = Docker(t)
+	case porter.Name:
+		_, _, backend = Porter(t)
+	case idyl.Name:
+		_, _, backend = IDYL(t)
+	default:
+		backend = localBackend(t, platform)
 	}
+	return backend
+}
+
+func localBackend(t testing.TB, platform string) Backend {
 	require.Equal(t, local.Name, platform)
 	driver, config := Local(t)
 	return Backend{
@@ -48,7 +62,7 @@ func NewBackend(t testing.TB, platform string) Backend {
 }
 
 // FullPlatforms are those that can run commands and capture disks.
-var FullPlatforms = []string{local.Name, railway.Name}
+var FullPlatforms = []string{local.Name, railway.Name, docker.Name, porter.Name}
 
 // Sandboxes lists what runs or is stopped on the platform.
 func (b Backend) Sandboxes(t testing.TB) []client.Sandbox {
@@ -62,7 +76,7 @@ func (b Backend) Sandboxes(t testing.TB) []client.Sandbox {
 func ForgetCredentials() {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if regexp.MustCompile(`^(RAILWAY_|PORTER_|DOCKER_A|IDYL_|KUBERNETES_SERVICE_HOST|SANDBOX_(PLATFORM|LOCAL))`).MatchString(name) {
+		if regexp.MustCompile(`^(RAILWAY_|PORTER_|DOCKER_A|IDYL_|KUBERNETES_SERVICE_HOST|SANDBOX_(PLATFORM|LOCAL|RAILWAY|DOCKER|IDYL))`).MatchString(name) {
 			_ = os.Unsetenv(name)
 		}
 	}

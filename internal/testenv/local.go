@@ -25,15 +25,20 @@ func Root() string {
 	return cmp.Or(os.Getenv("SANDBOX_TEST_ROOT"), filepath.Join(filepath.Dir(file), "..", ".."))
 }
 
-var executable = sync.OnceValues(func() (string, error) {
-	if built := os.Getenv("SANDBOX_TEST_PROVIDER"); built != "" {
-		return built, nil
-	}
-	path := filepath.Join(Root(), ".build", "test", "terraform-provider-sandbox")
-	build := exec.Command("go", "build", "-o", path, ".")
-	build.Dir, build.Env, build.Stderr = Root(), append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	return path, build.Run()
-})
+// built gives the program that a variable names, or else builds it once.
+func built(variable, name, pkg string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		if path := os.Getenv(variable); path != "" {
+			return path, nil
+		}
+		path := filepath.Join(Root(), ".build", "test", name)
+		build := exec.Command("go", "build", "-o", path, pkg)
+		build.Dir, build.Env, build.Stderr = Root(), append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		return path, build.Run()
+	})
+}
+
+var executable = built("SANDBOX_TEST_PROVIDER", "terraform-provider-sandbox", ".")
 
 // Executable gives the provider's binary: the one that "make test" built, or else a new build.
 func Executable(t testing.TB) string {

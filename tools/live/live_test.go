@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client/clienttest"
+	"terraform-provider-sandbox/internal/client/docker"
 	"terraform-provider-sandbox/internal/provider"
 )
 
@@ -18,5 +19,14 @@ func TestLive(t *testing.T) {
 	require.NotEmpty(t, name, "name the platform: make test-live PLATFORM=railway")
 	platform, err := provider.Open(name, provider.Options{Version: "live-test", Executable: os.Getenv("SANDBOX_TEST_PROVIDER")})
 	require.NoError(t, err)
+	if described, ok := platform.(*docker.Platform); ok {
+		t.Run("InferredRoutes", func(t *testing.T) {
+			document, err := described.OpenAPI(t.Context())
+			require.NoError(t, err)
+			missing, err := docker.Unhonoured(document)
+			require.NoError(t, err)
+			require.Empty(t, missing, "correct these in internal/client/docker/inferred.go")
+		})
+	}
 	clienttest.Run(t, platform)
 }

@@ -18,10 +18,14 @@ import (
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/local"
 	"terraform-provider-sandbox/internal/mock"
+	"terraform-provider-sandbox/internal/mock/docker"
+	"terraform-provider-sandbox/internal/mock/idyl"
+	"terraform-provider-sandbox/internal/mock/porter"
 	"terraform-provider-sandbox/internal/mock/railway"
 )
 
 func main() {
+	idyl.Main()
 	executable := flag.String("provider", "", "the provider's binary")
 	port := flag.Int("port", 0, "the port on loopback; 0 takes a free one")
 	boot := flag.Duration("boot", 500*time.Millisecond, "how long a sandbox takes to boot")
@@ -64,8 +68,19 @@ func run(platform, executable string, port int, boot time.Duration) (err error) 
 		}
 		defer relay.Close()
 		handler, env = server, append(railway.Env(url), relay.Env()...)
+	case "docker":
+		handler, env = docker.New(core), docker.Env(url)
+	case "porter":
+		handler, env = porter.New(core), porter.Env(url)
+	case "idyl":
+		program, err := os.Executable()
+		standIn, installErr := idyl.Install(directory, program)
+		if err := errors.Join(err, installErr); err != nil {
+			return err
+		}
+		handler, env = http.NotFoundHandler(), standIn.Env()
 	default:
-		return fmt.Errorf("there is no mock for %q: use make mock PLATFORM=railway", platform)
+		return fmt.Errorf("there is no mock for %q: use make mock PLATFORM=railway, docker, porter or idyl", platform)
 	}
 	fmt.Println("# The mock runs until Ctrl-C. In another shell:")
 	for _, variable := range append(env, "SANDBOX_PLATFORM="+platform) {

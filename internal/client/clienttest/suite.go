@@ -24,8 +24,8 @@ type suite struct {
 	platform client.Platform
 }
 
-// Run checks a driver. It deletes all that it makes, and keeps at most four sandboxes at a time.
-func Run(t *testing.T, platform client.Platform) {
+// Run checks a driver, with the cases named or all of them. It deletes all that it makes, and keeps at most four sandboxes at a time.
+func Run(t *testing.T, platform client.Platform, only ...string) {
 	t.Helper()
 	cases := []struct {
 		name  string
@@ -50,9 +50,11 @@ func Run(t *testing.T, platform client.Platform) {
 		if platform.Capabilities(client.BootDefault).Require(c.needs) != nil {
 			continue // Refusals covers it.
 		}
-		t.Run(c.name, func(t *testing.T) {
-			c.run(suite{Driver{t, client.New(platform, client.ReferenceValues{})}, platform})
-		})
+		if len(only) == 0 || slices.Contains(only, c.name) {
+			t.Run(c.name, func(t *testing.T) {
+				c.run(suite{Driver{t, client.New(platform, client.ReferenceValues{})}, platform})
+			})
+		}
 	}
 }
 

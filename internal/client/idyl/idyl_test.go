@@ -1,0 +1,86 @@
+package idyl_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/clienttest"
+	"terraform-provider-sandbox/internal/client/idyl"
+	idylmock "terraform-provider-sandbox/internal/mock/idyl"
+	"terraform-provider-sandbox/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.ForgetCredentials()
+	m.Run()
+}
+
+func newSubnet(t *testing.T) (clienttest.Driver, *idyl.Platform, idylmock.StandIn) {
+	t.Parallel()
+	standIn, config, _ := testenv.IDYL(t)
+	platform := idyl.New(config)
+	return clienttest.Driver{T: t, Client: client.New(platform, client.ReferenceValues{})}, platform, standIn
+}
+
+func TestConformanceWithDocumentedCommandsOnly(t *testing.T) {
+	_, platform, standIn := newSubnet(t)
+	clienttest.Run(t, platform)
+	for _, command := range standIn.Commands() {
+		require.Regexp(t, `^(apply -f \S+|get sandboxes -o yaml|get sandbox \S+ -o yaml|delete sandbox \S+) --subnet=\S+ --namespace=\S+\n$`, command)
+	}
+}
+
+func TestWhatTheManifestHolds(t *testing.T) {
+	d, _, standIn := newSubnet(t)
+	id := d.Boot(client.Spec{
+		Name: "--help", Isolation: client.MicroVM, Lifetime: client.Lifetime{TTL: 90 * time.Minute},
+		Boot: client.Boot{Kind: client.BootImage, Image: "debian:13"}, Services: []client.Service{{Name: "a", Argv: []string{"echo", "a: b # c"}}},
+	})
+	name, _, _ := strings.Cut(id, "/")
+	for _, line := range []string{"name: help-tf-", "ttl: 90m", "class: microvm", "imageURI: debian:13", "- 'a: b # c'", "subnet: " + idylmock.Subnet} {
+		require.Contains(t, standIn.Manifest(name), line)
+	}
+	require.NoError(t, standIn.Set(idylmock.ClockAhead, "91m"))
+	require.Empty(t, d.Status(id))
+	require.NoError(t, d.Delete(t.Context(), id))
+}
+
+func TestAFailedCommandNeverMeansGone(t *testing.T) {
+	d, _, standIn := newSubnet(t)
+	id := d.Boot(client.Spec{})
+	require.NoError(t, standIn.Set(idylmock.ListsATable, "on"))
+	require.Equal(t, client.StatusRunning, d.Status(id))
+	require.NoError(t, standIn.Set(idylmock.SignedOut, "on"))
+	_, err := d.Get(t.Context(), id)
+	require.ErrorContains(t, err, "idyl login")
+	require.NotErrorIs(t, err, client.ErrNotFound)
+	require.Error(t, d.Delete(t.Context(), id))
+
+	_, err = idyl.New(idyl.Config{Subnet: "a", Namespace: "b", Executable: "/no/such/idyl"}).Get(t.Context(), id)
+	require.ErrorContains(t, err, "install it")
+}
+
+func TestASandboxOfTheSameNameIsLeftAlone(t *testing.T) {
+	d, platform, standIn := newSubnet(t)
+	platform.KeepNames()
+	first := d.Boot(client.Spec{Name: "shared"})
+	theirs := standIn.Manifest("shared")
+	_, err := d.Create(t.Context(), client.Spec{Name: "shared", Isolation: client.MicroVM})
+	require.ErrorIs(t, err, client.ErrNameTaken)
+	require.Equal(t, theirs, standIn.Manifest("shared"))
+
+	require.NoError(t, standIn.Set(idylmock.ClockAhead, "2h"))
+	second := d.Boot(client.Spec{Name: "shared"})
+	require.NoError(t, d.Delete(t.Context(), first))
+	require.Equal(t, []string{second}, d.IDs())
+}
+
+func TestAnApplyThatFailsAfterActingIsFound(t *testing.T) {
+	d, _, standIn := newSubnet(t)
+	require.NoError(t, standIn.Set(idylmock.ApplyFailsAfter, "on"))
+	require.Equal(t, []string{d.Boot(client.Spec{})}, d.IDs())
+}
