@@ -12,7 +12,7 @@ TOOLS := scripts/tools.sh
 # The CLI that "make demo" uses: terraform or tofu.
 CLI ?= terraform
 
-.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk
+.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk release soak
 
 build:
 	@$(TOOLS) go
@@ -45,11 +45,19 @@ install: build
 	@scripts/install.sh '$(PROVIDER)'
 
 lint:
-	@$(TOOLS) go golangci-lint
+	@$(TOOLS) go golangci-lint actionlint terraform
 	go vet ./...
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...
 	golangci-lint run
+	actionlint .github/workflows/*.yml examples/preview-environment/github-workflow.yml
+	terraform fmt -check -recursive examples
+
+# The registry's files in dist/, unsigned unless GPG_FINGERPRINT is set. RELEASE_FLAGS= publishes the current tag.
+RELEASE_FLAGS ?= --snapshot
+release:
+	@$(TOOLS) go goreleaser
+	goreleaser release --clean $(RELEASE_FLAGS) $(if $(GPG_FINGERPRINT),,--skip=sign)
 
 generate:
 	@$(TOOLS) go

@@ -37,6 +37,18 @@ describe() {
     least=2.12 pinned=2.12.2 base=https://github.com/golangci/golangci-lint/releases/download/v$pinned/golangci-lint-$pinned
     url=$base-$os-$arch.tar.gz sums=$base-checksums.txt member=golangci-lint-$pinned-$os-$arch/golangci-lint
     ;;
+  conftest)
+    least=0.60 pinned=0.68.0 base=https://github.com/open-policy-agent/conftest/releases/download/v$pinned
+    url=$base/conftest_${pinned}_$(uname -s)_${arch/amd64/x86_64}.tar.gz sums=$base/checksums.txt
+    ;;
+  actionlint)
+    least=1.7 pinned=1.7.12 base=https://github.com/rhysd/actionlint/releases/download/v$pinned/actionlint_$pinned
+    url=${base}_${os}_$arch.tar.gz sums=${base}_checksums.txt
+    ;;
+  goreleaser)
+    least=2.11 pinned=2.11.2 base=https://github.com/goreleaser/goreleaser/releases/download/v$pinned
+    url=$base/goreleaser_$(uname -s)_${arch/amd64/x86_64}.tar.gz sums=$base/checksums.txt
+    ;;
   node)
     least=22 pinned=22.22.3 package=nodejs name=node-v$pinned-$os-${arch/amd64/x64}
     url=https://nodejs.org/dist/v$pinned/$name.tar.gz sums=https://nodejs.org/dist/v$pinned/SHASUMS256.txt member=$name/bin/node

@@ -17,7 +17,6 @@ resource "sandbox_template" "tools" {
 resource "sandbox" "builder" {
   name     = "builder"
   template = sandbox_template.tools
-  ttl      = "10m"
   setup    = ["seq 1 50000 > numbers"]
 }
 

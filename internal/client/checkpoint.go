@@ -107,9 +107,13 @@ func (c *Client) Checkpoint(ctx context.Context, ref CheckpointRef) (Checkpoint,
 	return c.platform.Checkpoint(ctx, ref)
 }
 
-// ListCheckpoints gives the scope's checkpoints, less those behind templates and forks.
+// ListCheckpoints gives the scope's checkpoints, oldest first, less those behind templates and forks.
 func (c *Client) ListCheckpoints(ctx context.Context) ([]Checkpoint, error) {
+	if err := c.Capabilities(BootDefault).Require(FeatureCheckpoint); err != nil {
+		return nil, errors.Unwrap(err) // No attribute asked for it.
+	}
 	all, err := c.platform.ListCheckpoints(ctx)
+	slices.SortStableFunc(all, func(a, b Checkpoint) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return slices.DeleteFunc(all, func(checkpoint Checkpoint) bool { return strings.HasPrefix(checkpoint.Name, internalPrefix) }), err
 }
 

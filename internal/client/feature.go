@@ -40,6 +40,8 @@ const (
 	FeatureExec           Feature = "sandbox_exec"
 	FeatureExecSecrets    Feature = "variables_wo on sandbox_exec"
 	FeatureTunnel         Feature = "sandbox_tunnel"
+	FeatureFindByName     Feature = "name as a look-up"
+	FeatureFindByLabels   Feature = "labels as a filter"
 )
 
 // Features lists them all, in the order of the manual's table.
@@ -48,7 +50,7 @@ var Features = []Feature{
 	FeatureNoTTL, FeatureStop, FeatureRestart, FeatureIdleTimeout, FeatureMicroVM, FeatureCPU, FeatureMemory,
 	FeaturePrivateNetwork, FeatureAllowedEgress, FeaturePublicPort, FeatureVariables, FeatureReferences, FeatureSecrets,
 	FeatureWorkdir, FeatureFiles, FeatureSetup, FeatureService, FeatureExec, FeatureExecSecrets, FeatureTunnel,
-	FeatureKit, FeatureServiceSecrets, FeatureEnvGroups,
+	FeatureFindByName, FeatureFindByLabels, FeatureKit, FeatureServiceSecrets, FeatureEnvGroups,
 }
 
 // Refusals completes a platform's refusals with the features that belong to one vendor, less its own.

@@ -172,6 +172,7 @@ type Sandbox struct {
 	Labels         map[string]string
 	Status         Status
 	Failure        string // Why it failed, where the platform says.
+	Image          string
 	Region         string
 	CreatedAt      time.Time
 	ExpiresAt      time.Time

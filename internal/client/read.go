@@ -5,16 +5,10 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// listingLife is how long one listing serves the refreshes of a run.
-	listingLife = 5 * time.Second
-	// detailReads is how many sandboxes of a list are read at a time.
-	detailReads = 8
-)
+// listingLife is how long one listing serves the refreshes of a run.
+const listingLife = 5 * time.Second
 
 // Expectation is what a caller remembers of a sandbox, which platforms do not all report.
 type Expectation struct {
@@ -77,33 +71,3 @@ func (c *Client) glance(ctx context.Context, id string, expected Expectation) (S
 }
 
 func (c *Client) forgetListing() { c.listing.Forget(struct{}{}) }
-
-// List gives the sandboxes in the scope, perhaps without labels, ports and deadlines.
-func (c *Client) List(ctx context.Context) ([]Sandbox, error) { return c.platform.List(ctx) }
-
-// Detail completes sandboxes that List gave, and leaves out those that have gone since.
-func (c *Client) Detail(ctx context.Context, listed []Sandbox) ([]Sandbox, error) {
-	if !c.Capabilities(BootDefault).ListsSummaries {
-		return listed, nil
-	}
-	read := make([]*Sandbox, len(listed))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(detailReads)
-	for index, summary := range listed {
-		group.Go(func() error {
-			sandbox, err := c.platform.Get(ctx, summary.ID)
-			if err == nil {
-				read[index] = &sandbox
-			}
-			return UnlessGone(err)
-		})
-	}
-	err := group.Wait()
-	var detailed []Sandbox
-	for _, sandbox := range read {
-		if sandbox != nil {
-			detailed = append(detailed, *sandbox)
-		}
-	}
-	return detailed, err
-}

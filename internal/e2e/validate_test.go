@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,8 +83,12 @@ func requireBlamed(t *testing.T, config string, blamed map[int]string, diagnosti
 	lines := strings.Split(config, "\n")
 	said := map[int]string{}
 	for _, diagnostic := range diagnostics {
-		require.NotNil(t, diagnostic.Range, diagnostic.Detail)
-		line := diagnostic.Range.Start.Line
+		line := 0
+		if diagnostic.Range != nil {
+			line = diagnostic.Range.Start.Line
+		} else { // Terraform gives no place for what a plan finds in an ephemeral resource.
+			line = 2 + slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "ephemeral") })
+		}
 		// The CLIs show an error about all blocks of a type at their resource.
 		if blamed[line] == "" && blamed[line+1] != "" && strings.HasSuffix(lines[line], "{") {
 			line++

@@ -30,14 +30,18 @@ resource "sandbox" "fork" { fork_of = sandbox.builder }
 		copiesHold := func(word string) resource.TestCheckFunc {
 			return has("sandbox_exec.copy.stdout", word+"\n[]\n", "sandbox_exec.fork.stdout", word+"\n[]\n")
 		}
-		var first string
-		a.run(
-			resource.TestStep{Config: config("one", "seed"), Check: copiesHold("one")},
+		first, renamed, ofCopy := "", "renamed", update
+		steps := []resource.TestStep{{Config: config("one", "seed"), Check: copiesHold("one")}}
+		if !a.can(client.FeatureRename) {
+			steps = append(steps, resource.TestStep{Config: config("one", renamed), ExpectError: says("name ", "does not support name changes")})
+			renamed, ofCopy = "seed", noop
+		}
+		a.run(append(steps,
 			resource.TestStep{
 				PreConfig: func() { first = a.id("sandbox_checkpoint.a"); a.expire("sandbox.builder")() },
-				Config:    config("one", "renamed"),
+				Config:    config("one", renamed),
 				ConfigPlanChecks: plans(actions{
-					"sandbox.builder": create, "sandbox_checkpoint.a": update, "sandbox.copy": update, "sandbox.fork": update, "sandbox_exec.copy": noop, "sandbox_exec.fork": noop,
+					"sandbox.builder": create, "sandbox_checkpoint.a": update, "sandbox.copy": ofCopy, "sandbox.fork": update, "sandbox_exec.copy": noop, "sandbox_exec.fork": noop,
 				}),
 				Check: resource.TestCheckResourceAttrPtr("sandbox_checkpoint.a", "id", &first),
 			},
@@ -50,7 +54,7 @@ resource "sandbox" "fork" { fork_of = sandbox.builder }
 					return nil
 				}),
 			},
-		)
+		)...)
 		require.Empty(a, a.checkpoints())
 	})
 }
@@ -62,7 +66,7 @@ func (a *acceptance) checkpoints() []client.Checkpoint {
 }
 
 func TestCheckpointThatSomeoneElseOverwrote(t *testing.T) {
-	onEachPlatform(t, func(a *acceptance) {
+	onEachPlatformWith(t, client.FeatureCheckpointName, func(a *acceptance) {
 		config := func(overwrite bool) string {
 			return fmt.Sprintf(`
 resource "sandbox" "a" {}

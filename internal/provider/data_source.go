@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
 // dataSourceBase is embedded in each data source that calls the platform.
@@ -11,6 +13,14 @@ type dataSourceBase struct{ connection }
 
 func (d *dataSourceBase) Configure(_ context.Context, request datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
 	d.connection, _ = request.ProviderData.(connection)
+}
+
+func foundText(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Computed: true}
+}
+
+func foundTexts(description string) schema.Attribute {
+	return schema.MapAttribute{MarkdownDescription: description, ElementType: types.StringType, Computed: true}
 }
 
 // readData has fill complete a data source's configuration, and saves the result.

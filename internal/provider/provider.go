@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/function"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -112,6 +113,18 @@ func (p *sandboxProvider) Resources(context.Context) []func() resource.Resource 
 func (p *sandboxProvider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &logsDataSource{} },
+		func() datasource.DataSource { return &sandboxDataSource{} },
+		func() datasource.DataSource { return &sandboxListDataSource{} },
+		func() datasource.DataSource { return &checkpointDataSource{} },
+		func() datasource.DataSource { return &checkpointListDataSource{} },
+		func() datasource.DataSource { return sbxenvDataSource{} },
+	}
+}
+
+func (p *sandboxProvider) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{
+		func() list.ListResource { return &sandboxResource{} },
+		func() list.ListResource { return &checkpointResource{} },
 	}
 }
 
@@ -127,5 +140,7 @@ func (p *sandboxProvider) Actions(context.Context) []func() action.Action {
 func (p *sandboxProvider) Functions(context.Context) []func() function.Function {
 	return []func() function.Function{
 		func() function.Function { return dotenvFunction{} },
+		func() function.Function { return manifestDecoder{} },
+		func() function.Function { return manifestEncoder{} },
 	}
 }

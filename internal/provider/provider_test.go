@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 	"github.com/stretchr/testify/require"
 
+	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/provider"
 	"terraform-provider-sandbox/internal/testenv"
 )
@@ -60,12 +61,24 @@ func on(t *testing.T, platform string) *acceptance {
 	return &acceptance{T: t, Backend: testenv.NewBackend(t, platform)}
 }
 
+// onEachPlatform runs a test on each platform that runs commands.
 func onEachPlatform(t *testing.T, test func(a *acceptance)) {
 	t.Helper()
+	onEachPlatformWith(t, client.FeatureExec, test)
+}
+
+func onEachPlatformWith(t *testing.T, feature client.Feature, test func(a *acceptance)) {
+	t.Helper()
 	t.Parallel()
-	for _, platform := range testenv.FullPlatforms {
-		t.Run(platform, func(t *testing.T) { test(on(t, platform)) })
+	for _, capabilities := range provider.Capabilities() {
+		if capabilities.Require(feature) == nil {
+			t.Run(capabilities.Platform, func(t *testing.T) { test(on(t, capabilities.Platform)) })
+		}
 	}
+}
+
+func (a *acceptance) can(feature client.Feature) bool {
+	return a.Client.Capabilities(client.BootDefault).Require(feature) == nil
 }
 
 // run adds the provider block to each step that lacks one, and requires destroy to leave nothing.
@@ -176,24 +189,4 @@ provider "sandbox" {
 resource "sandbox" "a" {}`, version, strings.Replace(a.Settings, "{", "{\n environment = terraform_data.environment.output", 1))
 	}
 	a.run(resource.TestStep{Config: config(1)}, resource.TestStep{Config: config(2), ConfigPlanChecks: plans(actions{"sandbox.a": noop})})
-}
-
-func TestDotenv(t *testing.T) {
-	a := on(t, "local")
-	config := func(text string) string {
-		return `
-terraform {
-  required_providers {
-    sandbox = { source = "hashicorp/sandbox" }
-  }
-}
-output "parsed" { value = jsonencode(provider::sandbox::dotenv(` + quote(text) + `, "Postgres")) }`
-	}
-	a.run(
-		resource.TestStep{Config: config("A=1\noops"), ExpectError: says("line 2 is not NAME=VALUE")},
-		resource.TestStep{
-			Config: config("\uFEFFDOC=README.MD\r\nDB=Postgres.URL\r\n"),
-			Check:  resource.TestCheckOutput("parsed", `{"variable_references":{"DB":"Postgres.URL"},"variables":{"DOC":"README.MD"}}`),
-		},
-	)
 }

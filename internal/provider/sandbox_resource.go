@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -95,7 +97,7 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	}
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
 	if importing {
-		state.adopt(sandbox, r.client.Capabilities(client.BootDefault))
+		state.adopt(ctx, sandbox, r.client.Capabilities(client.BootDefault))
 		setIdentity(ctx, response.Identity, state.ID, diagnostics)
 	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
 		return
@@ -105,7 +107,7 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 }
 
 // adopt sets all that a platform can tell of a sandbox that was made elsewhere.
-func (m *sandboxModel) adopt(sandbox client.Sandbox, capabilities client.Capabilities) {
+func (m *sandboxModel) adopt(ctx context.Context, sandbox client.Sandbox, capabilities client.Capabilities) {
 	m.ID, m.Name, m.Labels = types.StringValue(sandbox.ID), textOrNull(sandbox.Name), mapOrNull(sandbox.Labels)
 	m.Status, m.Region = types.StringValue(string(sandbox.Status)), textOrNull(sandbox.Region)
 	m.CreatedAt, m.ExpiresAt = timeValue(sandbox.CreatedAt), timeValue(sandbox.ExpiresAt)
@@ -113,7 +115,12 @@ func (m *sandboxModel) adopt(sandbox client.Sandbox, capabilities client.Capabil
 	m.PrivateAddress, m.ConnectCommand = textOrNull(sandbox.PrivateAddress), textOrNull(sandbox.ConnectCommand)
 	m.TTLEnforcement = textOrNull(string(sandbox.Enforcement))
 	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
-	m.IsolationClass = types.StringValue(string(capabilities.Isolation))
+	m.IsolationClass, m.Image = types.StringValue(string(capabilities.Isolation)), textOrNull(sandbox.Image)
+	ports := []portModel{}
+	for _, number := range slices.Sorted(maps.Keys(sandbox.URLs)) {
+		ports = append(ports, portModel{Number: numberOrNull(number)})
+	}
+	m.Ports, _ = types.ListValueFrom(ctx, m.Ports.ElementType(ctx), ports)
 }
 
 // confirmSandbox gives client.ErrNotFound for a sandbox that lives elsewhere and is past its deadline.

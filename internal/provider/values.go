@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform-provider-sandbox/internal/spec/quantity"
 )
 
 // The readers here give a zero value for what is unknown, so that a plan can check the rest.
@@ -83,6 +85,20 @@ func textOrNull(text string) types.String {
 		return types.StringNull()
 	}
 	return types.StringValue(text)
+}
+
+func numberOrNull(number int) types.Int64 {
+	if number == 0 {
+		return types.Int64Null()
+	}
+	return types.Int64Value(int64(number))
+}
+
+func sizeOrNull(bytes int64) types.String {
+	if bytes == 0 {
+		return types.StringNull()
+	}
+	return types.StringValue(quantity.FormatSize(bytes))
 }
 
 // unknownIf gives what a plan shows for a computed value that the platform may never give.

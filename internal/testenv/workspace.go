@@ -87,14 +87,20 @@ func (w *Workspace) Configure(config string) {
 	}
 }
 
-// UseExample copies a directory under examples into the workspace, and runs "init".
+// UseExample is CopyExample and "init".
 func (w *Workspace) UseExample(name string) {
+	w.t.Helper()
+	w.CopyExample(name)
+	w.Run("init")
+}
+
+// CopyExample copies a directory under examples into the workspace.
+func (w *Workspace) CopyExample(name string) {
 	w.t.Helper()
 	require.NoError(w.t, os.CopyFS(w.Dir, os.DirFS(filepath.Join(Root(), "examples", name))))
 	if _, err := os.Stat(filepath.Join(w.Dir, "main.tf")); err != nil {
 		w.Write("main.tf", requiredProviders)
 	}
-	w.Run("init")
 }
 
 // Command prepares a run of the CLI.

@@ -43,8 +43,14 @@ func Capabilities(boot client.BootKind) client.Capabilities {
 	}
 }
 
-// Capabilities is what Docker can do.
-func (p *Platform) Capabilities(boot client.BootKind) client.Capabilities { return Capabilities(boot) }
+// Capabilities is what Docker, or its local daemon, can do.
+func (p *Platform) Capabilities(boot client.BootKind) client.Capabilities {
+	capabilities := Capabilities(boot)
+	if p.socket != "" {
+		capabilities.Refuses[client.FeatureFindByLabels] = "its local daemon holds no labels. List them all, and filter by name"
+	}
+	return capabilities
+}
 
 // sizeOf gives the size that has the cpu and the memory that a spec sets, zero if it sets neither.
 func sizeOf(spec client.Spec) (chosen size, offered bool) {

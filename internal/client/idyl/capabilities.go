@@ -20,6 +20,7 @@ func Capabilities(client.BootKind) client.Capabilities {
 		"it runs nothing but the main process. Put the work in the image, or in the one service block": {
 			client.FeatureWorkdir, client.FeatureFiles, client.FeatureSetup, client.FeatureExec, client.FeatureExecSecrets,
 		},
+		"only state holds a sandbox's labels. List them all, and filter by name": {client.FeatureFindByLabels},
 		"its Sandbox manifest has no documented key for this. Leave it out, or choose another platform": {
 			client.FeatureCPU, client.FeatureMemory, client.FeaturePrivateNetwork, client.FeatureAllowedEgress, client.FeaturePublicPort,
 			client.FeatureVariables, client.FeatureReferences, client.FeatureSecrets, client.FeatureTunnel,

@@ -25,6 +25,7 @@ func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox
 	}
 	switch spec.Boot.Kind {
 	case client.BootImage:
+		creation.Record.Image = spec.Boot.Image
 		creation.Record.Disk, err = p.images.Pull(ctx, spec.Boot.Image)
 	case client.BootCheckpoint:
 		creation.Checkpoint = spec.Boot.Checkpoint.ID
@@ -110,7 +111,7 @@ func (p *Platform) observe(ctx context.Context, record store.Sandbox) (client.Sa
 
 func (p *Platform) describe(record store.Sandbox, status client.Status) client.Sandbox {
 	sandbox := client.Sandbox{
-		ID: record.ID, Name: record.Name, Labels: record.Labels, Status: status,
+		ID: record.ID, Name: record.Name, Labels: record.Labels, Status: status, Image: record.Image,
 		CreatedAt: record.CreatedAt, ExpiresAt: record.ExpiresAt, OnExpiry: record.OnExpiry,
 		Enforcement: hostCapabilities().EnforcementOf(client.Lifetime{TTL: record.TTL, IdleTimeout: record.IdleTimeout}),
 		Private:     record.PrivateAddress.IsValid(), URLs: map[int]string{},

@@ -25,12 +25,12 @@ const (
 )
 
 type status struct {
-	ID, Name, Phase, Host string
-	Tags                  map[string]string
-	CreatedAt             time.Time `json:"created_at"`
-	StartedAt             time.Time `json:"started_at"`
-	ExitCode              int       `json:"exit_code"`
-	TerminationReason     string    `json:"termination_reason"`
+	ID, Name, Image, Phase, Host string
+	Tags                         map[string]string
+	CreatedAt                    time.Time `json:"created_at"`
+	StartedAt                    time.Time `json:"started_at"`
+	ExitCode                     int       `json:"exit_code"`
+	TerminationReason            string    `json:"termination_reason"`
 }
 
 func (s status) ended() bool {
@@ -40,7 +40,7 @@ func (s status) ended() bool {
 func (s status) describe() client.Sandbox {
 	sandbox := client.Sandbox{
 		ID: s.ID, Name: cmp.Or(s.Tags[nameTag], client.Plain(s.Name)), Labels: maps.Clone(s.Tags), Status: client.StatusCreating,
-		CreatedAt: s.CreatedAt, OnExpiry: client.ExpiryDelete, URLs: map[int]string{},
+		Image: s.Image, CreatedAt: s.CreatedAt, OnExpiry: client.ExpiryDelete, URLs: map[int]string{},
 	}
 	maps.DeleteFunc(sandbox.Labels, func(tag, _ string) bool { return tag == nameTag || tag == ttlTag || tag == portTag })
 	if s.Phase == phaseRunning {

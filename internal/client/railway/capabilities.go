@@ -21,6 +21,8 @@ func Capabilities(client.BootKind) client.Capabilities {
 		Platform: Name,
 		Refuses: client.Refusals(map[client.Feature]string{
 			client.FeatureImage:         "it has one base image. Leave image out, and install what you need in a sandbox_template",
+			client.FeatureFindByName:    "its sandboxes have no names. Use id",
+			client.FeatureFindByLabels:  "its sandboxes have no labels. List them all",
 			client.FeatureStop:          noStop,
 			client.FeatureRestart:       noStop,
 			client.FeatureAllowedEgress: "it cannot restrict outbound traffic. Leave it out, or choose a platform that can",

@@ -40,7 +40,7 @@ func CheckTTL(ttl time.Duration) error {
 func (s Sandbox) check() error {
 	switch {
 	case s.Name == "" || s.Image == "":
-		return errors.New("a manifest needs a name and an image")
+		return errors.New("a manifest needs a name (metadata.name) and an image (imageURI)")
 	case s.IsolationClass != "" && s.IsolationClass != "container" && s.IsolationClass != "microvm":
 		return fmt.Errorf(`the isolation class is %q: use "container" or "microvm"`, s.IsolationClass)
 	}

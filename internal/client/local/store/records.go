@@ -22,6 +22,7 @@ type Sandbox struct {
 	Environment    string              `json:"environment"`
 	Name           string              `json:"name,omitempty"`
 	Labels         map[string]string   `json:"labels,omitempty"`
+	Image          string              `json:"image,omitempty"`
 	Disk           Disk                `json:"disk"`
 	Runtime        string              `json:"runtime"`
 	CPU            float64             `json:"cpu,omitempty"`

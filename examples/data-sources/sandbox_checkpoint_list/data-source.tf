@@ -1,0 +1,5 @@
+data "sandbox_checkpoint_list" "all" {}
+
+output "names" {
+  value = data.sandbox_checkpoint_list.all.checkpoints[*].name
+}

@@ -1,0 +1,1 @@
+echo "Running in $APP_MODE mode."

@@ -1,0 +1,7 @@
+list "sandbox" "running" {
+  provider = sandbox
+
+  config {
+    status = "running"
+  }
+}

@@ -1,0 +1,3 @@
+list "sandbox_checkpoint" "all" {
+  provider = sandbox
+}

@@ -1,0 +1,4 @@
+import {
+  to       = sandbox.worker
+  identity = { id = "ID" }
+}

@@ -1,0 +1,4 @@
+import {
+  to       = sandbox_checkpoint.seeded
+  identity = { id = "ID" }
+}
