@@ -26,10 +26,15 @@ linters:
     errcheck:
       exclude-functions:
         - golang.org/x/sys/unix.Close
+        - (*github.com/coder/websocket.Conn).CloseNow
     exhaustive:
       default-signifies-exhaustive: true
+      ignore-enum-types: fs.FileMode
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        text: (mapKey|stringsbuilder|is always nil)
 
 formatters:
   enable: [gofmt]

@@ -214,7 +214,7 @@ func (r CheckpointRef) String() string {
 
 // Find picks the checkpoint referred to from a list, or gives ErrNotFound.
 func (r CheckpointRef) Find(checkpoints []Checkpoint) (Checkpoint, error) {
-	found, err := Checkpoint{}, error(ErrNotFound)
+	found, err := Checkpoint{}, ErrNotFound
 	for _, checkpoint := range checkpoints {
 		switch {
 		case r.Name != "" && checkpoint.Name == r.Name && (r.ID == "" || checkpoint.ID == r.ID):

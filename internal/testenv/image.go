@@ -110,7 +110,7 @@ func toolbox(t testing.TB) []Member {
 			members = append(members, File(inImage, string(content)))
 		}
 	}
-	for _, tool := range strings.Fields("sh cat ls stat sleep true head mkdir split seq") {
+	for tool := range strings.FieldsSeq("sh cat ls stat sleep true head mkdir split seq") {
 		path, err := exec.LookPath(tool)
 		require.NoError(t, err)
 		add(filepath.Join("bin", tool), path)

@@ -117,7 +117,7 @@ func (s suite) refusals() {
 		refusal, tied := errors.AsType[*client.AttributeError](err)
 		require.True(s, tied, "%s: %v", feature, err)
 		require.Equal(s, feature.Attribute(), refusal.Attribute)
-		require.ErrorContains(s, err, s.Client.Name())
+		require.ErrorContains(s, err, s.Name())
 		require.Empty(s, sandbox.ID)
 	}
 	require.Empty(s, slices.DeleteFunc(s.IDs(), func(id string) bool { return slices.Contains(before, id) }))

@@ -49,7 +49,7 @@ func sentFiles(t *testing.T, entry files.Entry) (names []string) {
 
 func TestExcludes(t *testing.T) {
 	source := t.TempDir()
-	for _, name := range strings.Fields(`app.js .env .env.example sub/.env.local .git/HEAD .terraform/x prod.tfvars a.auto.tfvars.json terraform.tfstate
+	for name := range strings.FieldsSeq(`app.js .env .env.example sub/.env.local .git/HEAD .terraform/x prod.tfvars a.auto.tfvars.json terraform.tfstate
 		terraform.tfstate.backup .terraform.tfstate.lock.info node_modules/a sub/node_modules/b dist/c sub/dist/d logs/x/y.log store/sandbox-store.json store/layer`) {
 		write(t, source, name, name)
 	}
@@ -118,8 +118,8 @@ func requireContained(t require.TestingT, archives ...[]byte) {
 	require.NoError(t, err)
 	require.Equal(t, "outside", string(content))
 	_ = filepath.WalkDir(parent, func(path string, _ fs.DirEntry, _ error) error {
-		if real, err := filepath.EvalSymlinks(path); err == nil && path != parent && path != filepath.Join(parent, "a") {
-			require.True(t, strings.HasPrefix(real+"/", destination+"/"), "%s leads to %s", path, real)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && path != parent && path != filepath.Join(parent, "a") {
+			require.True(t, strings.HasPrefix(resolved+"/", destination+"/"), "%s leads to %s", path, resolved)
 		}
 		return nil
 	})

@@ -71,8 +71,8 @@ func (p *Platform) privateDirs() (resolved []string) {
 	workdir, _ := os.Getwd()
 	_ = os.MkdirAll(string(p.store), 0o700) // Links in its path resolve only once it exists.
 	for _, directory := range []string{home, workdir, string(p.store)} {
-		if real, err := filepath.EvalSymlinks(directory); err == nil {
-			resolved = append(resolved, real)
+		if target, err := filepath.EvalSymlinks(directory); err == nil {
+			resolved = append(resolved, target)
 		}
 	}
 	return resolved

@@ -99,10 +99,11 @@ func (m *Manager) copyPublic(root, source string) error {
 
 // madeUpSettings has the accounts that the host's packages made, and none of its people.
 func madeUpSettings() map[string]string {
-	passwd := "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"
+	var passwd strings.Builder
+	passwd.WriteString("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n")
 	accounts, _ := user.ParsePasswdFile("/etc/passwd")
 	for _, account := range slices.DeleteFunc(accounts, func(u user.User) bool { return u.Uid == 0 || u.Uid >= firstPersonID }) {
-		passwd += fmt.Sprintf("%s:x:%d:%d::%s:%s\n", account.Name, account.Uid, account.Gid, account.Home, account.Shell)
+		passwd.WriteString(fmt.Sprintf("%s:x:%d:%d::%s:%s\n", account.Name, account.Uid, account.Gid, account.Home, account.Shell))
 	}
 	group := "root:x:0:\nnogroup:x:65534:\n"
 	groups, _ := user.ParseGroupFile("/etc/group")
@@ -110,7 +111,7 @@ func madeUpSettings() map[string]string {
 		group += fmt.Sprintf("%s:x:%d:\n", found.Name, found.Gid)
 	}
 	return map[string]string{
-		"etc/passwd":        passwd,
+		"etc/passwd":        passwd.String(),
 		"etc/group":         group,
 		"etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 		"etc/pam.d/other":   "auth sufficient pam_rootok.so\nauth required pam_deny.so\naccount required pam_permit.so\npassword required pam_permit.so\nsession required pam_permit.so\n",
