@@ -77,6 +77,12 @@ bench: build railway-sdk
 	@$(TOOLS) terraform tofu runc
 	scripts/bench.sh '$(PROVIDER)' '$(ONLY)'
 
+SOAK_OPERATIONS ?= 1000
+soak: build build-mock
+	@$(TOOLS) terraform tofu runc
+	SOAK_OPERATIONS=$(SOAK_OPERATIONS) SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
+		go test -count 1 -timeout 0 -parallel 10 -v -run 'Soak/$(PLATFORM)' ./internal/soak | grep --line-buffered -vE '^ *(=== |--- PASS)'
+
 FUZZTIME ?= 10s
 fuzz:
 	@$(TOOLS) go

@@ -132,9 +132,9 @@ func BenchmarkRuntime(b *testing.B) {
 		ours.run(ours.create(spec), "true")
 	}
 	var private int64
-	agents := processes(`^/dev/\.sandbox-agent`)
+	agents := testenv.Processes(`^/dev/\.sandbox-agent`)
 	for _, agent := range agents {
-		private += kilobytes(agent+"/smaps_rollup", "Private_Clean|Private_Dirty")
+		private += kilobytes(agent, "smaps_rollup", "Private_Clean|Private_Dirty")
 	}
 	row("Private memory of an idle sandbox", megabytes(private/int64(len(agents))), "under 10 MB")
 }

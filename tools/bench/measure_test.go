@@ -6,7 +6,6 @@ package bench
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,6 +33,14 @@ func settle() {
 func median(samples []time.Duration) time.Duration {
 	slices.Sort(samples)
 	return samples[len(samples)/2]
+}
+
+func medianOf(rounds int, measure func() time.Duration) time.Duration {
+	samples := make([]time.Duration, rounds)
+	for round := range samples {
+		samples[round] = measure()
+	}
+	return median(samples)
 }
 
 // sideBySide takes turns, so that both sides meet the same noise, and gives their medians.
@@ -65,21 +72,9 @@ func slower(work, peer string, ours, theirs time.Duration, goal string) {
 	row(work, show(ours), peer, show(theirs), fmt.Sprintf("%.1fx its time", ours.Seconds()/theirs.Seconds()), goal)
 }
 
-// processes gives the /proc directory of each process whose command line matches.
-func processes(pattern string) (found []string) {
-	matcher := regexp.MustCompile(pattern)
-	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, path := range paths {
-		if text, _ := os.ReadFile(path); matcher.Match(text) {
-			found = append(found, filepath.Dir(path))
-		}
-	}
-	return found
-}
-
 // kilobytes adds up the fields of a /proc file whose names match.
-func kilobytes(path, fields string) (total int64) {
-	text, _ := os.ReadFile(path)
+func kilobytes(pid int, file, fields string) (total int64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	for _, match := range regexp.MustCompile(`(?m)^(?:`+fields+`):\s+(\d+) kB`).FindAllSubmatch(text, -1) {
 		value, _ := strconv.ParseInt(string(match[1]), 10, 64)
 		total += value
@@ -96,8 +91,8 @@ func watched(work func()) (time.Duration, string) {
 	go func() {
 		var peak int64
 		for ; !done.Load(); time.Sleep(50 * time.Millisecond) {
-			for _, process := range processes(`^\.terraform/.*/terraform-provider-sandbox`) {
-				peak = max(peak, kilobytes(process+"/status", "VmHWM"))
+			for _, process := range testenv.Processes(`^\.terraform/.*/terraform-provider-sandbox`) {
+				peak = max(peak, kilobytes(process, "status", "VmHWM"))
 			}
 		}
 		result <- peak

@@ -113,8 +113,8 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func BenchmarkStartUp(b *testing.B) {
-	took, _ := sideBySide(21, func() time.Duration {
+	took := medianOf(21, func() time.Duration {
 		return timed(func() { _ = exec.Command(testenv.Executable(b), "-version").Run() })
-	}, func() time.Duration { return 0 })
+	})
 	row("The provider's start-up", show(took))
 }

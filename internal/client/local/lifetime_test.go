@@ -3,11 +3,9 @@
 package local_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,39 +13,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/local"
+	"terraform-provider-sandbox/internal/testenv"
 )
 
-// supervisorPID gives 0 if none runs.
-func (h host) supervisorPID() int {
-	commandLines, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, path := range commandLines {
-		if text, _ := os.ReadFile(path); strings.HasSuffix(string(text), "\x00supervisor\x00"+h.config.Directory+"\x00") {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			return pid
-		}
-	}
-	return 0
-}
-
 func (h host) signalSupervisor(signal syscall.Signal) {
-	pid := h.supervisorPID()
-	require.NotZero(h, pid)
-	require.NoError(h, syscall.Kill(pid, signal))
-	require.Eventually(h, func() bool { return h.supervisorPID() != pid }, patience, tick)
+	pids := testenv.Supervisors(h.config.Directory)
+	require.Len(h, pids, 1)
+	require.NoError(h, syscall.Kill(pids[0], signal))
+	h.awaitNoSupervisor()
 }
 
-func (h host) requireNothingLeft() {
-	h.Helper()
-	require.Eventually(h, func() bool { return h.supervisorPID() == 0 }, patience, tick, "the supervisor leaves")
-	require.Empty(h, h.entries("sandboxes"))
-	require.Empty(h, h.entries("trash"))
-	for _, layer := range h.entries("layers") {
-		require.NotEqual(h, "c", layer[:1], "a captured layer is left")
-	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
-	require.NoError(h, err)
-	require.NotContains(h, string(mounts), h.config.Directory+"/")
+func (h host) awaitNoSupervisor() {
+	require.Eventually(h, func() bool { return len(testenv.Supervisors(h.config.Directory)) == 0 }, patience, tick)
 }
+
+func (h host) requireNothingLeft() { testenv.RequireNothingLeft(h, h.config.Directory) }
 
 var counter = client.Service{Name: "counter", Argv: client.Shell(`echo "$WORD" >> /starts; exec sleep 600`), ReadyCommand: "test -e /starts"}
 
@@ -76,7 +57,7 @@ func TestStopKeepsFilesAndResumeBringsServicesBack(t *testing.T) {
 	id := h.Boot(spec)
 	require.NoError(t, h.Update(t.Context(), id, client.Change{TTL: time.Hour, ExpiresAt: time.Now()}))
 	h.awaitStatus(id, client.StatusStopped)
-	require.Eventually(t, func() bool { return h.supervisorPID() == 0 }, patience, tick, "a stopped sandbox needs no process")
+	h.awaitNoSupervisor() // A stopped sandbox needs no process.
 
 	spec.Variables.Secret["WORD"], spec.Services[0].ReadyCommand = "second", "grep -q second /starts"
 	resumed, err := h.Revive(t.Context(), id, spec)
@@ -126,16 +107,9 @@ func TestAKilledSupervisorLeavesSandboxesStoppedAndCheckpointsWhole(t *testing.T
 	h.requireNothingLeft()
 }
 
-// reboot makes the store's records date from an earlier boot of the host.
 func (h host) reboot(signal syscall.Signal) {
 	h.signalSupervisor(signal)
-	records, _ := filepath.Glob(filepath.Join(h.config.Directory, "sandboxes", "*", "record.json"))
-	for _, path := range records {
-		record, err := os.ReadFile(path)
-		require.NoError(h, err)
-		record = regexp.MustCompile(`("unsynced_in_boot":")[^"]+`).ReplaceAll(record, []byte("${1}earlier"))
-		require.NoError(h, os.WriteFile(path, record, 0o600))
-	}
+	testenv.Reboot(h, h.config.Directory)
 }
 
 func TestReboots(t *testing.T) {
@@ -152,4 +126,23 @@ func TestReboots(t *testing.T) {
 	h.reboot(syscall.SIGKILL)
 	h.awaitStatus(id, client.StatusFailed)
 	require.Equal(t, "kept\n", h.Sh(h.Boot(restore), "cat /file"), "a checkpoint outlasts even a crash")
+}
+
+func TestANewerProviderMeetsLiveSandboxes(t *testing.T) {
+	older := newHost(t)
+	id := older.Boot(client.Spec{Services: []client.Service{counter}, Variables: client.Variables{Plain: map[string]string{"WORD": "once"}}})
+	program, err := os.ReadFile(older.config.Executable)
+	require.NoError(t, err)
+	program = append(program, "newer"...)
+	newer := older.with(func(config *local.Config) { config.Executable = filepath.Join(t.TempDir(), "newer") })
+	require.NoError(t, os.WriteFile(newer.config.Executable, program, 0o755))
+
+	copied := newer.Boot(newer.capture(id, "across"))
+	require.Equal(t, "once\nonce\n", newer.Sh(id, "cat /starts")+newer.Sh(copied, "cat /starts"), "the older supervisor serves, and restarts nothing")
+	require.NoError(t, errors.Join(newer.Delete(t.Context(), id), newer.Delete(t.Context(), copied)))
+	newer.awaitNoSupervisor()
+	newer.Boot(client.Spec{Boot: client.Boot{Kind: client.BootCheckpoint, Checkpoint: client.CheckpointRef{Name: "across"}}})
+	installed, err := os.Stat(filepath.Join(newer.config.Directory, "bin", "terraform-provider-sandbox"))
+	require.NoError(t, err)
+	require.EqualValues(t, len(program), installed.Size(), "the next supervisor is the newer one")
 }

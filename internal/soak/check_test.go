@@ -1,0 +1,173 @@
+//go:build linux
+
+package soak
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client"
+)
+
+// ledger is what the checks remember between runs.
+type ledger struct {
+	// ran holds each sandbox's lines of /ran.
+	ran map[string][]string
+	// holdsCheckpoint means that a capture has succeeded, and no destroy has begun since.
+	holdsCheckpoint bool
+}
+
+// instance is a resource in state.
+type instance struct {
+	Status     string
+	Attributes struct {
+		ID, Command, Stdout string
+		SandboxID           string `json:"sandbox_id"`
+		Variables           map[string]string
+	}
+}
+
+// state gives the instances of each type of resource.
+func (e *episode) state() map[string][]instance {
+	var state struct {
+		Resources []struct {
+			Type      string
+			Instances []instance
+		}
+	}
+	text, err := os.ReadFile(filepath.Join(e.workspace.Dir, "terraform.tfstate"))
+	if !errors.Is(err, fs.ErrNotExist) && len(text) > 0 {
+		require.NoError(e, json.Unmarshal(text, &state))
+	}
+	byType := map[string][]instance{}
+	for _, resource := range state.Resources {
+		byType[resource.Type] = append(byType[resource.Type], resource.Instances...)
+	}
+	return byType
+}
+
+func holds(instances []instance, id string) bool {
+	return slices.ContainsFunc(instances, func(found instance) bool { return found.Attributes.ID == id })
+}
+
+func (e *episode) check(command, printed string, runErr error) {
+	defer func() {
+		if e.Failed() {
+			e.Logf("%s ended with %v:\n%s", command, runErr, printed)
+		}
+	}()
+	require.NotRegexp(e, `panic:|inconsistent|bug in the provider`, printed)
+	_, errorText, _ := strings.Cut(printed, "Error: ")
+	errorText = strings.Join(strings.Fields(errorText), " ")
+	state, live := e.state(), e.Sandboxes(e)
+	live = e.checkOrphans(state, live, errorText)
+	if runErr == nil {
+		want := map[string]int{"destroy": 0, "apply": e.config.count + map[bool]int{true: 1}[e.config.runsCommands]}[command]
+		require.Len(e, state["sandbox"], want, "a run that succeeds has done all its work")
+		require.Len(e, live, want)
+	}
+	if e.config.runsCommands {
+		e.checkCommands(state, live)
+		e.checkCheckpoints(state, command, errorText)
+	}
+}
+
+var unanswered = regexp.MustCompile(`If a sandbox named \S+ appears|check the environment for one made at`)
+
+// checkOrphans does what an error tells a user to do, and gives the sandboxes that remain.
+func (e *episode) checkOrphans(state map[string][]instance, live []client.Sandbox, errorText string) []client.Sandbox {
+	warnings := len(unanswered.FindAllString(errorText, -1))
+	return slices.DeleteFunc(live, func(sandbox client.Sandbox) bool {
+		name, _, _ := strings.Cut(sandbox.ID, "/")
+		switch {
+		case holds(state["sandbox"], sandbox.ID) || holds(state["sandbox"], name):
+			return false
+		case e.Client.Name() == "local" && strings.Contains(errorText, "Plugin "):
+			e.endByDeadline(sandbox) // A provider that is killed can tell nobody.
+		default:
+			if !strings.Contains(errorText, name) {
+				warnings--
+			}
+			require.GreaterOrEqual(e, warnings, 0, "neither state nor an error names sandbox %s (%s)", sandbox.ID, sandbox.Name)
+			require.NoError(e, e.Client.Delete(e.Context(), sandbox.ID))
+		}
+		e.countLeft()
+		return true
+	})
+}
+
+func (e *episode) countLeft() {
+	e.total.Lock()
+	defer e.total.Unlock()
+	e.total.named++
+}
+
+// checkCommands requires each command to have run at most once in this run, and all that state claims to be true.
+func (e *episode) checkCommands(state map[string][]instance, live []client.Sandbox) {
+	ran := map[string][]string{}
+	for _, sandbox := range live {
+		var lines strings.Builder
+		if _, err := e.Client.Exec(e.Context(), sandbox.ID, client.Command{Argv: client.Shell("cat /ran || true"), Stdout: &lines}); err != nil {
+			require.ErrorIs(e, err, client.ErrNotRunning)
+			continue
+		}
+		ran[sandbox.ID] = strings.Fields(lines.String())
+	}
+	for _, sandbox := range state["sandbox"] {
+		id, disk := sandbox.Attributes.ID, sandbox.Attributes.Variables["DISK"]
+		lines, running := ran[id]
+		if !running {
+			continue
+		}
+		count := func(prefix string, lines []string) int {
+			return strings.Count(" "+strings.Join(lines, " "), " "+prefix)
+		}
+		require.LessOrEqual(e, count("template", lines), 1, id)
+		require.LessOrEqual(e, count("setup", lines), 1, id)
+		if before := e.ledger.ran[id]; disk != "" { // A copy starts with its source's lines.
+			require.LessOrEqual(e, count("exec", lines), count("exec", before)+1, id)
+		}
+		if sandbox.Status != "tainted" {
+			require.Equal(e, 1, count("setup-"+disk, lines), "%s is recorded as set up, and has %q", id, lines)
+		}
+	}
+	for _, run := range state["sandbox_exec"] {
+		require.Equal(e, 100, strings.Count(run.Attributes.Stdout, "\n"), "no output is lost or doubled")
+		if lines, running := ran[run.Attributes.SandboxID]; running {
+			require.Contains(e, lines, strings.Fields(run.Attributes.Command)[1])
+		}
+	}
+	maps.Copy(e.ledger.ran, ran)
+}
+
+func (e *episode) checkCheckpoints(state map[string][]instance, command, errorText string) {
+	found, err := e.Client.ListCheckpoints(e.Context())
+	require.NoError(e, err)
+	recorded := state["sandbox_checkpoint"]
+	tainted := len(recorded) > 0 && recorded[0].Status == "tainted"
+	if command == "destroy" || tainted {
+		e.ledger.holdsCheckpoint = false
+	} else if slices.ContainsFunc(found, func(checkpoint client.Checkpoint) bool { return holds(recorded, checkpoint.ID) }) {
+		e.ledger.holdsCheckpoint = true
+	}
+	require.False(e, e.ledger.holdsCheckpoint && len(found) == 0, "the checkpoint is lost")
+	for _, checkpoint := range found {
+		if holds(recorded, checkpoint.ID) || len(found) == 1 && e.ledger.holdsCheckpoint {
+			continue // The second is a capture whose reply was lost. It has the name, so the next apply replaces it.
+		}
+		named := regexp.MustCompile(fmt.Sprintf(`%s|[Cc]heckpoint "kept"|snapshot named kept|snapshot of sandbox \S+ could be found|Plugin |supervisor stopped`, checkpoint.ID))
+		require.Regexp(e, named, errorText, "neither state nor an error names checkpoint %s", checkpoint.ID)
+		require.NoError(e, e.Client.DeleteCheckpoint(e.Context(), checkpoint.Ref()))
+		e.countLeft()
+	}
+}

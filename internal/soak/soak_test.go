@@ -1,0 +1,164 @@
+//go:build linux
+
+package soak
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/provider"
+	"terraform-provider-sandbox/internal/testenv"
+)
+
+// episodeLength is how many operations share one platform and one state.
+const episodeLength = 50
+
+func setting(name string, fallback int) int {
+	value, _ := strconv.Atoi(os.Getenv(name))
+	return cmp.Or(value, fallback)
+}
+
+// tally is what happened on one platform.
+type tally struct {
+	sync.Mutex
+	operations, failed, faults, named int
+}
+
+func TestSoak(t *testing.T) {
+	operations, firstSeed := setting("SOAK_OPERATIONS", 8), setting("SOAK_SEED", 1)
+	for _, capabilities := range provider.Capabilities() {
+		t.Run(capabilities.Platform, func(t *testing.T) {
+			t.Parallel()
+			var total tally
+			t.Cleanup(func() {
+				t.Logf("| `%s` | %d operations | %d faults | %d failed runs | %d left, each named or with a deadline |", capabilities.Platform, total.operations, total.faults, total.failed, total.named)
+			})
+			for done, seed := 0, firstSeed; done < operations; done, seed = done+episodeLength, seed+1 {
+				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+					t.Parallel()
+					newEpisode(t, capabilities.Platform, seed, &total).play(min(episodeLength, operations-done))
+				})
+			}
+		})
+	}
+}
+
+// episode is one configuration's life on one platform.
+type episode struct {
+	*testing.T
+	testenv.Backend
+	*rand.Rand
+	workspace *testenv.Workspace
+	trouble   trouble
+	total     *tally
+	config    config
+	ledger    ledger
+}
+
+func newEpisode(t *testing.T, platform string, seed int, total *tally) *episode {
+	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}}}
+	e.Backend, e.trouble = troubled(e, platform)
+	e.workspace = testenv.NewWorkspace(t, []string{testenv.Terraform, testenv.OpenTofu}[seed%2], e.Env...)
+	e.config.runsCommands = e.Client.Capabilities(client.BootDefault).Require(client.FeatureExec) == nil
+	return e
+}
+
+func (e *episode) play(operations int) {
+	for step := range operations {
+		command, interrupt := "apply", false
+		switch draw := e.IntN(10); {
+		case step == 0 || draw < 2:
+		case draw < 6:
+			e.config.edit(e.Rand)
+		case draw < 7:
+			if live := e.Sandboxes(e); len(live) > 0 {
+				require.NoError(e, e.Client.Delete(e.Context(), live[e.IntN(len(live))].ID))
+			}
+		case draw < 9:
+			e.config.edit(e.Rand)
+			command, interrupt = []string{"apply", "apply", "destroy"}[e.IntN(3)], true
+		default:
+			command = "destroy"
+		}
+		e.workspace.Configure(e.config.String())
+		printed, err := e.run(command, interrupt)
+		e.check(command, printed, err)
+	}
+
+	e.check("apply", e.workspace.Apply(), nil)
+	e.workspace.RequireEmptyPlan()
+	e.check("destroy", e.workspace.Destroy(), nil)
+	if e.Client.Name() == "local" {
+		e.requireLocalLeavesNothing()
+	}
+}
+
+func (e *episode) run(command string, interrupt bool) (string, error) {
+	var printed bytes.Buffer
+	run := e.workspace.Command(command, "-auto-approve")
+	run.Stdout, run.Stderr, run.SysProcAttr = &printed, &printed, &syscall.SysProcAttr{Setpgid: true}
+	delay := time.Duration(e.IntN(2500)) * time.Millisecond
+	require.NoError(e, run.Start())
+	calm := e.trouble(run.Process.Pid)
+	if interrupt {
+		defer time.AfterFunc(delay, func() { _ = syscall.Kill(-run.Process.Pid, syscall.SIGINT) }).Stop()
+	}
+	err := run.Wait()
+	faults := calm()
+
+	e.total.Lock()
+	defer e.total.Unlock()
+	if e.total.operations, e.total.faults = e.total.operations+1, e.total.faults+faults; err != nil {
+		e.total.failed++
+	}
+	return printed.String(), err
+}
+
+// config is what a user edits.
+type config struct {
+	runsCommands                    bool
+	count, name, disk, run, capture int
+}
+
+func (c *config) edit(random *rand.Rand) {
+	*[]*int{&c.count, &c.name, &c.disk, &c.run, &c.capture}[random.IntN(5)]++
+	c.count = (c.count-1)%3 + 1
+}
+
+func (c config) String() string {
+	if !c.runsCommands {
+		return fmt.Sprintf("resource \"sandbox\" \"a\" {\n count = %d\n name = \"a%d\"\n image = \"debian:%d\"\n}", c.count, c.name, c.disk)
+	}
+	return fmt.Sprintf(`
+resource "sandbox_template" "a" { steps = ["echo template >> /ran"] }
+resource "sandbox" "a" {
+  count     = %d
+  name      = "a%d"
+  template  = count.index == 0 ? sandbox_template.a : null
+  variables = { DISK = %d }
+  setup     = ["echo setup-$DISK >> /ran"]
+}
+resource "sandbox_exec" "a" {
+  sandbox_id     = sandbox.a[0].id
+  command        = "echo exec-%d >> /ran; seq 1 100"
+  capture_output = true
+}
+resource "sandbox_checkpoint" "a" {
+  name      = "kept"
+  overwrite = true
+  source    = sandbox.a[0]
+  triggers  = { version = %d }
+}
+resource "sandbox" "copy" { checkpoint = sandbox_checkpoint.a }`, c.count, c.name, c.disk, c.run, c.capture)
+}

@@ -1,0 +1,95 @@
+//go:build linux
+
+package soak
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client"
+	idylmock "terraform-provider-sandbox/internal/mock/idyl"
+	"terraform-provider-sandbox/internal/testenv"
+)
+
+// trouble makes things go wrong during one run of the CLI. Calm ends that, and counts the faults.
+type trouble func(cliPID int) (calm func() (faults int))
+
+func troubled(e *episode, platform string) (testenv.Backend, trouble) {
+	if platform == "idyl" {
+		standIn, _, backend := testenv.IDYL(e)
+		return backend, func(int) func() int {
+			fault := []idylmock.Switch{idylmock.SignedOut, idylmock.ApplyFailsAfter, idylmock.ListsATable}[e.IntN(3)]
+			return e.atRandom(func() { _ = standIn.Set(fault, "on") }, func() { require.NoError(e, standIn.Set(fault, "")) })
+		}
+	}
+	backend := testenv.NewBackend(e, platform)
+	if backend.Mock == nil {
+		return backend, e.kill
+	}
+	return backend, func(int) func() int {
+		before, boot := backend.Mock.Injected(), time.Duration(e.IntN(5)/4)*time.Second
+		backend.Mock.Chaos(e.Uint64(), 0.2)
+		backend.Mock.Change(func() { backend.Mock.BootTime = boot })
+		return func() int {
+			backend.Mock.Chaos(0, 0)
+			backend.Mock.Advance(boot) // So that each sandbox can be looked into.
+			return backend.Mock.Injected() - before
+		}
+	}
+}
+
+// atRandom calls begin at some moment, if the run lasts that long.
+func (e *episode) atRandom(begin, end func()) (calm func() int) {
+	begun := make(chan struct{})
+	timer := time.AfterFunc(time.Duration(e.IntN(3000))*time.Millisecond, func() {
+		defer close(begun)
+		begin()
+	})
+	return func() int {
+		if timer.Stop() {
+			return 0
+		}
+		<-begun
+		end()
+		return 1
+	}
+}
+
+// kill ends the provider, the supervisor or an agent, or all of the platform as a power cut does.
+func (e *episode) kill(cliPID int) (calm func() int) {
+	victim, choice := e.IntN(4), e.Int()
+	return e.atRandom(func() {
+		pids := testenv.Supervisors(e.Store)
+		switch victim {
+		case 0:
+			pids = testenv.Children(cliPID)
+		case 1:
+			pids = testenv.Children(pids...)
+		}
+		if len(pids) > 0 {
+			_ = syscall.Kill(pids[choice%len(pids)], syscall.SIGKILL)
+		}
+	}, func() {
+		if victim == 3 && len(testenv.Supervisors(e.Store)) == 0 {
+			testenv.Reboot(e, e.Store)
+		}
+	})
+}
+
+// endByDeadline brings the deadline of a sandbox forward, and requires it to take effect.
+func (e *episode) endByDeadline(sandbox client.Sandbox) {
+	require.NotZero(e, sandbox.ExpiresAt)
+	require.NoError(e, client.UnlessGone(e.Client.Update(e.Context(), sandbox.ID, client.Change{TTL: time.Hour, ExpiresAt: time.Now()})))
+	require.Eventually(e, func() bool {
+		_, err := e.Client.Get(e.Context(), sandbox.ID)
+		return err != nil
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func (e *episode) requireLocalLeavesNothing() {
+	// A killed provider may have cached a template that no state knows.
+	require.NoError(e, e.Client.ForgetTemplate(e.Context(), client.Recipe{Steps: []string{"echo template >> /ran"}}))
+	testenv.RequireNothingLeft(e, e.Store)
+}
