@@ -3,6 +3,7 @@ package container
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -20,6 +21,20 @@ func CanLimit(controller string) bool {
 	}
 	enabled, _ := os.ReadFile(filepath.Join(cgroupRoot, "cgroup.subtree_control"))
 	return unix.Access(cgroupRoot, unix.W_OK) == nil && slices.Contains(strings.Fields(string(enabled)), controller)
+}
+
+// withoutCgroups runs a command that finds the cgroups read-only, as an ordinary user's does.
+// Joining one makes the kernel wait for every processor, which is a third of a boot.
+func withoutCgroups(run func() error) error {
+	ended := make(chan error)
+	go func() {
+		runtime.LockOSThread() // The thread ends with the goroutine, and takes its mounts along.
+		if unix.Unshare(unix.CLONE_NEWNS) == nil {
+			_ = unix.MountSetattr(unix.AT_FDCWD, cgroupRoot, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		}
+		ended <- run()
+	}()
+	return <-ended
 }
 
 // RemoveCgroups deletes a stopped sandbox's cgroups, which outlive even the supervisor.

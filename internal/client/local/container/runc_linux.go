@@ -36,7 +36,11 @@ func Start(config Config, listener *os.File) (*Container, error) {
 	// Keyrings are rationed by user, and the seccomp profile refuses their calls anyway.
 	run := config.runc("--log", logFile, "--log-format", "json", "run", "--detach", "--no-new-keyring", "--preserve-fds", "1", "--pid-file", pidFile, "--bundle", config.bundle(), config.ID)
 	run.ExtraFiles = []*os.File{listener}
-	if err := run.Run(); err != nil {
+	start := run.Run
+	if !config.limited() && config.IDs.Shifted() {
+		start = func() error { return withoutCgroups(run.Run) }
+	}
+	if err := start(); err != nil {
 		defer config.remove()
 		return nil, fmt.Errorf("the runtime %s could not start the sandbox: %w%s", filepath.Base(config.Runtime), err, lastError(logFile))
 	}
@@ -64,7 +68,10 @@ func Start(config Config, listener *os.File) (*Container, error) {
 func (c Config) bundle() string { return filepath.Join(c.Scratch, "bundles", c.ID) }
 
 func (c Config) runc(args ...string) *exec.Cmd {
-	return exec.Command(c.Runtime, append([]string{"--root", filepath.Join(c.Scratch, "runc")}, args...)...)
+	// Rootless means only that runc goes on where it cannot make a cgroup.
+	command := exec.Command(c.Runtime, append([]string{"--root", filepath.Join(c.Scratch, "runc"), "--rootless", strconv.FormatBool(!c.limited())}, args...)...)
+	command.Env = append(os.Environ(), "GOGC=off", "GOMAXPROCS=1")
+	return command
 }
 
 // remove clears up after a container that has no process left, sooner than "runc delete" would.

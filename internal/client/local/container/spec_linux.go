@@ -85,12 +85,14 @@ func (c Config) spec() (*specs.Spec, error) {
 	} {
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: kind})
 	}
-	if c.IDs.Shifted() || c.CPU > 0 || c.Memory > 0 {
+	if c.limited() {
 		spec.Linux.CgroupsPath = "/" + cgroupName(c.ID)
 		spec.Linux.Resources = c.resources()
 	}
 	return spec, nil
 }
+
+func (c Config) limited() bool { return c.CPU > 0 || c.Memory > 0 }
 
 func processLimit() specs.POSIXRlimit {
 	var own unix.Rlimit

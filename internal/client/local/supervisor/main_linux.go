@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -41,6 +42,13 @@ type supervisor struct {
 	sandboxes map[string]*sandbox
 	// checkpointing orders the changes to checkpoint records, and boots from them.
 	checkpointing sync.Mutex
+}
+
+// Threads enter other namespaces and are then thrown away, which the first thread cannot be.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == RoleSupervisor {
+		runtime.LockOSThread()
+	}
 }
 
 // Main runs a store's supervisor. Its arguments are the store, and flags from launch.
