@@ -64,10 +64,15 @@ type episode struct {
 	total     *tally
 	config    config
 	ledger    ledger
+	// pace is about how long a run takes.
+	pace time.Duration
 }
 
+// moment gives a time that is likely to fall within the next run.
+func (e *episode) moment() time.Duration { return time.Duration(e.Float64() * float64(e.pace)) }
+
 func newEpisode(t *testing.T, platform string, seed int, total *tally) *episode {
-	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}}}
+	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, pace: 2 * time.Second, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}}}
 	e.Backend, e.trouble = troubled(e, platform)
 	e.workspace = testenv.NewWorkspace(t, []string{testenv.Terraform, testenv.OpenTofu}[seed%2], e.Env...)
 	e.config.runsCommands = e.Client.Capabilities(client.BootDefault).Require(client.FeatureExec) == nil
@@ -108,13 +113,14 @@ func (e *episode) run(command string, interrupt bool) (string, error) {
 	var printed bytes.Buffer
 	run := e.workspace.Command(command, "-auto-approve")
 	run.Stdout, run.Stderr, run.SysProcAttr = &printed, &printed, &syscall.SysProcAttr{Setpgid: true}
-	delay := time.Duration(e.IntN(2500)) * time.Millisecond
+	delay, started := e.moment(), time.Now()
 	require.NoError(e, run.Start())
 	calm := e.trouble(run.Process.Pid)
 	if interrupt {
 		defer time.AfterFunc(delay, func() { _ = syscall.Kill(-run.Process.Pid, syscall.SIGINT) }).Stop()
 	}
 	err := run.Wait()
+	e.pace = (3*e.pace + time.Since(started)) / 4
 	faults := calm()
 
 	e.total.Lock()

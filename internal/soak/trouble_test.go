@@ -43,7 +43,7 @@ func troubled(e *episode, platform string) (testenv.Backend, trouble) {
 // atRandom calls begin at some moment, if the run lasts that long.
 func (e *episode) atRandom(begin, end func()) (calm func() int) {
 	begun := make(chan struct{})
-	timer := time.AfterFunc(time.Duration(e.IntN(3000))*time.Millisecond, func() {
+	timer := time.AfterFunc(e.moment(), func() {
 		defer close(begun)
 		begin()
 	})

@@ -110,7 +110,7 @@ func BenchmarkRuntime(b *testing.B) {
 	docker.run("exec", container, "sh", "-c", makeFiles)
 	var checkpoint client.Checkpoint
 	var committed string
-	a, z = sideBySide(5, settled(func() time.Duration {
+	a, z = sideBySide(9, settled(func() time.Duration {
 		return timed(func() {
 			var err error
 			checkpoint, err = ours.Capture(b.Context(), live, client.Naming{Name: client.RandomName(8)}, nil)
