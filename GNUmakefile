@@ -12,7 +12,7 @@ TOOLS := scripts/tools.sh
 # The CLI that "make demo" uses: terraform or tofu.
 CLI ?= terraform
 
-.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk release soak
+.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk release race soak
 
 build:
 	@$(TOOLS) go
@@ -76,6 +76,12 @@ check-docs: build
 bench: build railway-sdk
 	@$(TOOLS) terraform tofu runc
 	scripts/bench.sh '$(PROVIDER)' '$(ONLY)'
+
+# The supervisor and the agent must be static, so the detector sees only the provider's side of local.
+race: build build-mock
+	@$(TOOLS) terraform runc
+	CGO_ENABLED=1 SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
+		go test -race -count 1 -timeout 30m -parallel 4 ./internal/client/... ./internal/provider
 
 SOAK_OPERATIONS ?= 1000
 soak: build build-mock

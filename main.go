@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
@@ -47,12 +46,15 @@ func run() error {
 	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return provider.NewServer(provider.Options{Version: version}) }, options...)
 }
 
+// ballast is never touched, so it takes no memory. It spaces out the collections of a small heap,
+// without the cost that a higher GOGC has on a large one.
+var ballast []byte //nolint:unused // Only its size matters.
+
 // tune takes two thirds off the time of a large plan.
 func tune() {
 	// The framework writes hundreds of trace lines for each resource, which the CLI parses and then drops.
 	if os.Getenv("TF_LOG")+os.Getenv("TF_LOG_PROVIDER")+os.Getenv("TF_LOG_SDK") == "" {
 		_ = os.Setenv("TF_LOG_SDK", "off")
 	}
-	// It also makes much garbage on a small heap.
-	debug.SetGCPercent(600)
+	ballast = make([]byte, 24<<20)
 }

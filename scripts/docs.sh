@@ -21,4 +21,5 @@ tfplugindocs() {
 }
 rm -rf "$output"
 tfplugindocs generate --rendered-website-dir "$output"
+go run ./tools/tables "$output/guides"
 tfplugindocs validate

@@ -108,7 +108,7 @@ resource "sandbox_template" "a" {
 		require.Error(t, err)
 		for _, denial := range []string{
 			"sandbox.web: ttl is none", "sandbox.web: its lifetime is enforced by none", "port 5432 may not", "may not refer to Production.DATABASE_URL", "may not refer to shared.KEY",
-			"sandbox.weak: the isolation class container", "never ends", "the secret AWS_KEY", "sandbox.late: ttl is not known", " 9 failures",
+			"sandbox.weak: the isolation class container", "never ends", "the secret AWS_KEY", "sandbox.late: ttl is not known", " 10 failures",
 		} {
 			require.Contains(t, printed, denial)
 		}

@@ -48,12 +48,20 @@ func Sh(t testing.TB, command string) string {
 	return string(printed)
 }
 
+// RequirePython skips a test that runs the host's Python in a sandbox, unless it can. CI can.
+func RequirePython(t testing.TB) {
+	t.Helper()
+	if _, err := os.Stat("/usr/bin/python3"); err != nil {
+		t.Skip("it needs Debian's python3 package on the host, since no test may download it")
+	}
+}
+
 // RequirePostgreSQL skips a test that runs the host's PostgreSQL and Python in a sandbox, unless it can. CI can.
 func RequirePostgreSQL(t testing.TB) {
 	t.Helper()
-	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if _, err := os.Stat("/usr/bin/python3"); err != nil || len(servers) == 0 {
-		t.Skip("it needs Debian's postgresql and python3 packages on the host, since no test may download them")
+	RequirePython(t)
+	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
+		t.Skip("it needs Debian's postgresql package on the host, since no test may download it")
 	}
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root: an ordinary user's test namespace has one user ID, and PostgreSQL needs a second")
