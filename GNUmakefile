@@ -5,6 +5,8 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The provider is also each sandbox's first process, so it must be static.
 export CGO_ENABLED := 0
 export CHECKPOINT_DISABLE := 1
+# A shared cache would report another checkout's paths.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PROVIDER := $(CURDIR)/.build/terraform-provider-sandbox

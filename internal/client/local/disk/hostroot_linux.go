@@ -103,16 +103,17 @@ func madeUpSettings() map[string]string {
 	passwd.WriteString("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n")
 	accounts, _ := user.ParsePasswdFile("/etc/passwd")
 	for _, account := range slices.DeleteFunc(accounts, func(u user.User) bool { return u.Uid == 0 || u.Uid >= firstPersonID }) {
-		passwd.WriteString(fmt.Sprintf("%s:x:%d:%d::%s:%s\n", account.Name, account.Uid, account.Gid, account.Home, account.Shell))
+		fmt.Fprintf(&passwd, "%s:x:%d:%d::%s:%s\n", account.Name, account.Uid, account.Gid, account.Home, account.Shell)
 	}
-	group := "root:x:0:\nnogroup:x:65534:\n"
+	var group strings.Builder
+	group.WriteString("root:x:0:\nnogroup:x:65534:\n")
 	groups, _ := user.ParseGroupFile("/etc/group")
 	for _, found := range slices.DeleteFunc(groups, func(g user.Group) bool { return g.Gid == 0 || g.Gid >= firstPersonID }) {
-		group += fmt.Sprintf("%s:x:%d:\n", found.Name, found.Gid)
+		fmt.Fprintf(&group, "%s:x:%d:\n", found.Name, found.Gid)
 	}
 	return map[string]string{
 		"etc/passwd":        passwd.String(),
-		"etc/group":         group,
+		"etc/group":         group.String(),
 		"etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 		"etc/pam.d/other":   "auth sufficient pam_rootok.so\nauth required pam_deny.so\naccount required pam_permit.so\npassword required pam_permit.so\nsession required pam_permit.so\n",
 	}
