@@ -63,7 +63,9 @@ func (c *Client) Exec(ctx context.Context, id string, command Command) (Result, 
 	for _, download := range command.Downloads {
 		skipped, downloadErr := c.download(ctx, id, download)
 		result.SkippedLinks = append(result.SkippedLinks, skipped...)
-		err = errors.Join(err, downloadErr)
+		if downloadErr != nil { // As text, so that it cannot read as the command's own failure.
+			err = errors.Join(err, Limit("download", "after the command, %s", downloadErr.Error()))
+		}
 	}
 	return result, err
 }

@@ -71,6 +71,9 @@ type Boot struct {
 // Forever is the TTL of a sandbox with no deadline.
 const Forever = quantity.Forever
 
+// DeadlineSlack is how far a deadline may be from the planned one: it covers a boot, and clocks that differ.
+const DeadlineSlack = 2 * time.Minute
+
 // Lifetime says when a sandbox ends, and how.
 type Lifetime struct {
 	TTL         time.Duration // Zero is the platform's default.

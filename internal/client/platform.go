@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 // Platform is a driver: it translates calls to one platform's interface and holds no policy.
@@ -124,7 +126,7 @@ type Renamer interface {
 
 // Resumer is a platform whose sandboxes can be stopped.
 type Resumer interface {
-	// Resume starts a stopped sandbox with its files, the spec's variables and a fresh TTL.
+	// Resume starts a stopped sandbox with its files, the spec's variables and a fresh TTL. It harms no running one.
 	Resume(ctx context.Context, id string, spec Spec) error
 }
 
@@ -162,11 +164,5 @@ type Pacer interface {
 type Dialer interface {
 	// CheckDial finds what would make every Dial fail, without connecting to any port.
 	CheckDial(ctx context.Context, id string) error
-	Dial(ctx context.Context, id string, port int) (Stream, error)
-}
-
-// Stream is a connection whose two directions end separately.
-type Stream interface {
-	io.ReadWriteCloser
-	CloseWrite() error
+	Dial(ctx context.Context, id string, port int) (forward.Stream, error)
 }

@@ -94,15 +94,21 @@ func (c *Client) Update(ctx context.Context, id string, change Change) error {
 	return nil
 }
 
-// Revive resumes a sandbox if it is stopped, and starts those of its services that are not running.
+// Resume starts a stopped sandbox with a fresh TTL, and then its services. It also finishes a resume that failed part-way.
+func (c *Client) Resume(ctx context.Context, id string, spec Spec) (Sandbox, error) {
+	if resumer, ok := c.platform.(Resumer); ok {
+		completed, _ := c.complete(spec)
+		if err := resumer.Resume(ctx, id, completed); err != nil {
+			return Sandbox{}, err
+		}
+	}
+	return c.Revive(ctx, id, spec)
+}
+
+// Revive starts those of a running sandbox's services that are not running.
 func (c *Client) Revive(ctx context.Context, id string, spec Spec) (Sandbox, error) {
 	spec, secrets := c.complete(spec)
 	sandbox, err := c.platform.Get(ctx, id)
-	if resumer, ok := c.platform.(Resumer); ok && err == nil && sandbox.Status == StatusStopped {
-		if err = resumer.Resume(ctx, id, spec); err == nil {
-			sandbox, err = c.platform.Get(ctx, id)
-		}
-	}
 	if err != nil {
 		return Sandbox{}, err
 	}

@@ -52,7 +52,7 @@ func (c *Client) startService(ctx context.Context, id string, service Service, s
 		stopWatching()
 		ended <- err
 	}()
-	readyErr := c.awaitReady(watching, id, service.ReadyCommand, secrets)
+	readyErr := c.awaitReady(watching, id, service, secrets)
 	stopWatching()
 	waitErr := <-ended
 	switch {
@@ -69,13 +69,30 @@ func (c *Client) startService(ctx context.Context, id string, service Service, s
 	return readyErr
 }
 
-func (c *Client) awaitReady(ctx context.Context, id, readyCommand string, secrets []string) error {
-	if readyCommand == "" {
-		return Sleep(ctx, settleTime)
+// awaitSettled asks whether a service still runs, since the news of its end may be slow.
+// If it has ended, this waits for that news to end ctx.
+func (c *Client) awaitSettled(ctx context.Context, id, service string) error {
+	if err := Sleep(ctx, settleTime); err != nil {
+		return err
+	}
+	sessions, err := c.platform.Sessions(ctx, id)
+	if session := latestSession(sessions, service); session.Name != "" && !session.Running {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
+}
+
+func (c *Client) awaitReady(ctx context.Context, id string, service Service, secrets []string) error {
+	if service.ReadyCommand == "" {
+		return c.awaitSettled(ctx, id, service.Name)
 	}
 	lastFailure := errors.New("did not finish")
 	for delay := firstProbeDelay; ; delay = min(delay+delay/4, longestProbeWait) {
-		_, err := c.run(ctx, id, Command{Argv: Shell(readyCommand), Timeout: probeTimeout}, secrets)
+		_, err := c.run(ctx, id, Command{Argv: Shell(service.ReadyCommand), Timeout: probeTimeout}, secrets)
 		_, exited := errors.AsType[*ExitError](err)
 		_, timedOut := errors.AsType[*TimeoutError](err)
 		switch {

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -100,6 +102,24 @@ func TestImportAdoptsWhatCannotBeReadBackAndRunsNothing(t *testing.T) {
 		w.Configure(config(true))
 		requireAdopted(t, w, backend, id)
 	})
+}
+
+func TestAnImportKeepsItsImageAndCountsANewTTLFromCreation(t *testing.T) {
+	t.Parallel()
+	w, backend := onLocal(t, testenv.Terraform)
+	image := testenv.NewRegistry(t, "").Push(t, "app:latest", v1.Config{})
+	theirs, err := backend.Client.Create(t.Context(), client.Spec{Boot: client.Boot{Kind: client.BootImage, Image: image}, Lifetime: client.Lifetime{TTL: 10 * time.Minute}})
+	require.NoError(t, err)
+	configure := func(image, ttl string) {
+		w.Configure(fmt.Sprintf("import {\n to = sandbox.a\n id = %q\n}\nresource \"sandbox\" \"a\" {\n image = %q\n ttl = %q\n}", theirs.ID, image, ttl))
+	}
+	configure("other", "8h")
+	require.Contains(t, w.Fail("plan"), "has image = ")
+	for _, ttl := range []string{"8h", "4h"} {
+		configure(strings.TrimSuffix(image, ":latest"), ttl)
+		w.Apply()
+	}
+	require.WithinDuration(t, theirs.CreatedAt.Add(4*time.Hour), backend.Sandboxes(t)[0].ExpiresAt, time.Second)
 }
 
 func TestListsPageToTheEnd(t *testing.T) {

@@ -21,6 +21,8 @@ type Core struct {
 	Faults
 	// BootTime is how long a new sandbox stays Booting.
 	BootTime time.Duration
+	// Latency delays each request. Set it before the mock serves.
+	Latency time.Duration
 	// FailBoots makes new sandboxes end their boot Failed.
 	FailBoots bool
 

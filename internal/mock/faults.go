@@ -26,6 +26,8 @@ const (
 	LostReply
 	// LostRequest closes the connection, and does nothing.
 	LostRequest
+	// Garbled does the work, and answers 200 with a proxy's page.
+	Garbled
 	// Dropped closes a socket after it has carried Fault.After bytes of output.
 	Dropped
 )
@@ -108,6 +110,7 @@ func (c *Core) Serve(w http.ResponseWriter, operation string, fail func(w http.R
 	c.mu.Lock()
 	c.calls = append(c.calls, operation)
 	c.mu.Unlock()
+	time.Sleep(c.Latency)
 	w.Header().Set("Date", c.Now().Format(http.TimeFormat))
 
 	fault := c.Draw(operation, RateLimited, Unavailable, FailedAfter, LostReply, LostRequest)
@@ -117,6 +120,9 @@ func (c *Core) Serve(w http.ResponseWriter, operation string, fail func(w http.R
 		w.Header().Set("Retry-After", strconv.Itoa(int(fault.RetryAfter.Seconds())))
 		fail(w, http.StatusTooManyRequests)
 	case Unavailable:
+		if fault.RetryAfter > 0 {
+			w.Header().Set("Retry-After", strconv.Itoa(int(fault.RetryAfter.Seconds())))
+		}
 		fail(w, http.StatusServiceUnavailable)
 	case FailedAfter:
 		run(httptest.NewRecorder())
@@ -124,6 +130,9 @@ func (c *Core) Serve(w http.ResponseWriter, operation string, fail func(w http.R
 	case LostReply:
 		run(httptest.NewRecorder())
 		panic(http.ErrAbortHandler)
+	case Garbled:
+		run(httptest.NewRecorder())
+		_, _ = w.Write([]byte("<html>"))
 	case LostRequest:
 		panic(http.ErrAbortHandler)
 	default:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 	"terraform-provider-sandbox/internal/client/local"
 	"terraform-provider-sandbox/internal/client/output"
 )
@@ -178,7 +179,7 @@ func (c *Core) Shell(ctx context.Context, box *Sandbox, stdin io.Reader, script 
 }
 
 // Dial connects to a port in a sandbox. The caller does not hold the lock.
-func (c *Core) Dial(ctx context.Context, box *Sandbox, port int) (client.Stream, error) {
+func (c *Core) Dial(ctx context.Context, box *Sandbox, port int) (forward.Stream, error) {
 	id, err := box.machine.ensure(ctx, c.machines, box)
 	if err != nil {
 		return nil, err

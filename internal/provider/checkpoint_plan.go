@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -34,9 +33,8 @@ func (m checkpointModel) ref() client.CheckpointRef {
 // imported tells that the checkpoint was imported, and no apply has adopted its configuration yet.
 func (m checkpointModel) imported() bool { return m.Overwrite.IsNull() }
 
-func (m checkpointModel) capturedFrom(ctx context.Context) []byte {
-	encoded, _ := json.Marshal(sourceKey(ctx, m.Source).ValueString())
-	return encoded
+func (m checkpointModel) capturedFrom(ctx context.Context) string {
+	return sourceKey(ctx, m.Source).ValueString()
 }
 
 func (r *checkpointResource) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
@@ -85,8 +83,7 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	captures := true
 	if !request.State.Raw.IsNull() {
 		kept, _ = read[checkpointModel](ctx, request.State, diagnostics)
-		capturedFrom, _ := request.Private.GetKey(ctx, capturedFromKey)
-		newSource := sourceKey(ctx, plan.Source).IsUnknown() || !plan.Source.IsNull() && string(plan.capturedFrom(ctx)) != string(capturedFrom)
+		newSource := sourceKey(ctx, plan.Source).IsUnknown() || !plan.Source.IsNull() && plan.capturedFrom(ctx) != recall[string](ctx, request.Private, capturedFromKey)
 		// Triggers that go together with the source ask for nothing.
 		newTriggers := !sameTexts(ctx, plan.Triggers, kept.Triggers) && (!plan.Source.IsNull() || !plan.Triggers.IsNull())
 		captures = !kept.imported() && (newSource || newTriggers)

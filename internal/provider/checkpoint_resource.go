@@ -61,7 +61,7 @@ func (r *checkpointResource) Create(ctx context.Context, request resource.Create
 	}
 	if failed(diagnostics, "Cannot capture the checkpoint", err); captured {
 		diagnostics.Append(response.State.Set(ctx, plan)...)
-		diagnostics.Append(response.Private.SetKey(ctx, capturedFromKey, plan.capturedFrom(ctx))...)
+		remember(ctx, response.Private, capturedFromKey, plan.capturedFrom(ctx), diagnostics)
 		setIdentity(ctx, response.Identity, plan.ID, diagnostics)
 	}
 }
@@ -121,7 +121,7 @@ func (r *checkpointResource) Update(ctx context.Context, request resource.Update
 	diagnostics.Append(response.State.Set(ctx, plan)...)
 	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
 	if captured || state.imported() {
-		diagnostics.Append(response.Private.SetKey(ctx, capturedFromKey, plan.capturedFrom(ctx))...)
+		remember(ctx, response.Private, capturedFromKey, plan.capturedFrom(ctx), diagnostics)
 	}
 }
 

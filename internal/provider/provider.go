@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 // Options is what the provider knows of the program that it is part of.
@@ -129,7 +130,7 @@ func (p *sandboxProvider) ListResources(context.Context) []func() list.ListResou
 }
 
 func (p *sandboxProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
-	open := &tunnels{open: map[string]*client.Forward{}}
+	open := &tunnels{open: map[string]*forward.Listener{}}
 	return []func() ephemeral.EphemeralResource{func() ephemeral.EphemeralResource { return &tunnelResource{tunnels: open} }}
 }
 

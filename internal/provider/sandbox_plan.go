@@ -49,7 +49,9 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 	plan.Files = hashFiles(ctx, config.Files, diagnostics)
 	plan.SpecHash = plan.hash(ctx)
 	plan.Secrets, plan.ServiceSecrets = types.MapNull(types.StringType), types.MapNull(types.StringType)
-	plan.SecretNames = listValue(spec.SecretNames())
+	plan.SecretNames = listValue(client.Spec{
+		Variables: client.Variables{Secret: keysOf(config.Secrets), References: keysOf(config.References)}, ServiceSecrets: keysOf(config.ServiceSecrets),
+	}.SecretNames())
 	if config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown() || config.References.IsUnknown() {
 		plan.SecretNames = types.ListUnknown(types.StringType)
 	}
@@ -87,6 +89,15 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 	}
 	plan.ExpiresAt = unknownIf(!plan.TTL.IsNull() && plan.lifetime().TTL != client.Forever)
 	return plan
+}
+
+// keysOf keeps a name whose value is null, since one that is unknown in a plan may turn out so.
+func keysOf(value types.Map) map[string]string {
+	keys := map[string]string{}
+	for key := range value.Elements() {
+		keys[key] = ""
+	}
+	return keys
 }
 
 // refuseUnsupported passes over what an unknown value may yet make right. Terraform plans again once it is known.
@@ -190,6 +201,9 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 	}
 	if !plan.OnExpiry.IsUnknown() && !state.OnExpiry.IsNull() && !plan.OnExpiry.Equal(state.OnExpiry) {
 		differs("on_expiry", "on_expiry = "+state.OnExpiry.String())
+	}
+	if plan.Image.ValueString() != "" && !state.Image.IsNull() && !sameParsed(plan.Image, state.Image, fullImageName) {
+		differs("image", "image = "+state.Image.String())
 	}
 	for _, port := range blocks[portModel](ctx, plan.Ports) {
 		if number := strconv.FormatInt(port.Number.ValueInt64(), 10); number != "0" && state.URLs.Elements()[number] == nil {

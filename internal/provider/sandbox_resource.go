@@ -3,13 +3,9 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -95,6 +91,9 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	if failed(diagnostics, "Cannot read sandbox "+state.ID.ValueString(), err) {
 		return
 	}
+	if sandbox.Status == client.StatusRunning && recall[resumption](ctx, request.Private, resumptionKey).Unfinished {
+		sandbox.Status = client.StatusStopped
+	}
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
 	if importing {
 		state.adopt(ctx, sandbox, r.client.Capabilities(client.BootDefault))
@@ -130,63 +129,6 @@ func (r *sandboxResource) confirmSandbox(ctx context.Context, state sandboxModel
 		return client.ErrNotFound
 	}
 	return err
-}
-
-func (r *sandboxResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
-	diagnostics := &response.Diagnostics
-	plan, _ := read[sandboxModel](ctx, request.Plan, diagnostics)
-	state, _ := read[sandboxModel](ctx, request.State, diagnostics)
-	config, ok := read[sandboxModel](ctx, request.Config, diagnostics)
-	if !ok {
-		return
-	}
-	ctx, cancel := limit(ctx, "update", plan.Timeouts.Update, defaultCreateTimeout)
-	defer cancel()
-	sandbox, err := r.update(ctx, plan, state, config.spec(ctx), diagnostics)
-	if errors.Is(err, client.ErrNotFound) {
-		err = errors.New("it has expired or been deleted since the plan: apply again to create it anew")
-	}
-	if failed(diagnostics, "Cannot update sandbox "+state.ID.ValueString(), err) {
-		return
-	}
-	plan.fill(sandbox)
-	diagnostics.Append(response.State.Set(ctx, plan)...)
-	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
-}
-
-func (r *sandboxResource) update(ctx context.Context, plan, state sandboxModel, spec client.Spec, diagnostics *diag.Diagnostics) (sandbox client.Sandbox, err error) {
-	if err := r.confirmSandbox(ctx, state); err != nil {
-		return sandbox, err
-	}
-	id, before, after := state.ID.ValueString(), state.lifetime(), plan.lifetime()
-	change := client.Change{Name: spec.Name, Labels: spec.Labels}
-	if !state.imported() && before.TTL != after.TTL {
-		// The lifetime began at creation, or at the last resume or restart.
-		start := timeOf(state.CreatedAt)
-		if !state.ExpiresAt.IsNull() && before.TTL != 0 && before.TTL != client.Forever {
-			start = timeOf(state.ExpiresAt).Add(-before.TTL)
-		}
-		change.TTL, change.ExpiresAt = after.TTL, after.Deadline(start)
-	}
-	if !plan.Status.Equal(state.Status) {
-		if sandbox, err = r.client.Revive(ctx, id, spec); err != nil {
-			return sandbox, err
-		}
-		if state.Status.ValueString() == string(client.StatusStopped) {
-			change.TTL = 0 // The resume has set it.
-		}
-	}
-	if change.TTL != 0 {
-		sandbox.ExpiresAt = change.ExpiresAt
-		if !change.ExpiresAt.IsZero() && change.ExpiresAt.Before(time.Now()) {
-			diagnostics.AddAttributeWarning(path.Root("ttl"), "The new ttl has already ended",
-				fmt.Sprintf("A ttl counts from creation, so sandbox %s expires now. The next apply brings it back.", id))
-		}
-	}
-	if change.TTL != 0 || !plan.Name.Equal(state.Name) || !plan.Labels.Equal(state.Labels) {
-		err = r.client.Update(ctx, id, change)
-	}
-	return sandbox, err
 }
 
 func (r *sandboxResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {

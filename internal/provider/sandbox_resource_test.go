@@ -186,12 +186,13 @@ resource "sandbox_exec" "build" {
   }
 }
 resource "terraform_data" "late" {
-  input      = { ttl = "5m", variables = { A = "1" }, names = ["x"] }
+  input      = { ttl = "5m", secret = false, variables = { A = "1" }, names = ["x"] }
   depends_on = [sandbox_exec.build]
 }
 resource "sandbox" "a" {
   ttl       = terraform_data.late.output.ttl
   variables = terraform_data.late.output.variables
+  variables_wo = { MAYBE = terraform_data.late.output.secret ? "1" : null }
   file {
     path   = "/in"
     source = %[1]q

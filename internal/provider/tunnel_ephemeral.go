@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"strconv"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
@@ -12,12 +11,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 // tunnels holds those that are open, by address, since Open and Close get separate resources.
 type tunnels struct {
 	mu   sync.Mutex
-	open map[string]*client.Forward
+	open map[string]*forward.Listener
 }
 
 type tunnelResource struct {
@@ -73,10 +73,10 @@ func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest
 	}
 	ctx, cancel := limitRead(ctx)
 	defer cancel()
-	var forward *client.Forward
+	var listener *forward.Listener
 	_, err := r.locate(ctx)
 	if err == nil {
-		forward, err = r.client.Tunnel(ctx, config.SandboxID.ValueString(), int(config.Port.ValueInt64()), int(config.LocalPort.ValueInt64()))
+		listener, err = r.client.Tunnel(ctx, config.SandboxID.ValueString(), int(config.Port.ValueInt64()), int(config.LocalPort.ValueInt64()))
 	}
 	// An error here would block the very apply that resumes the sandbox.
 	if errors.Is(err, client.ErrNotRunning) {
@@ -84,21 +84,21 @@ func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest
 	} else if failed(diagnostics, "Cannot open the tunnel", err) {
 		return
 	}
-	config.Address, config.LocalPort = types.StringValue(forward.Address()), types.Int64Value(int64(forward.Port()))
-	key := strconv.Quote(forward.Address())
+	config.Address, config.LocalPort = types.StringValue(listener.Address()), types.Int64Value(int64(listener.Port()))
+	key := listener.Address()
 	diagnostics.Append(response.Result.Set(ctx, config)...)
-	diagnostics.Append(response.Private.SetKey(ctx, tunnelAddressKey, []byte(key))...)
+	remember(ctx, response.Private, tunnelAddressKey, key, diagnostics)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open[key] = forward
+	r.open[key] = listener
 }
 
 func (r *tunnelResource) Close(ctx context.Context, request ephemeral.CloseRequest, _ *ephemeral.CloseResponse) {
-	key, _ := request.Private.GetKey(ctx, tunnelAddressKey)
+	key := recall[string](ctx, request.Private, tunnelAddressKey)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if forward := r.open[string(key)]; forward != nil {
-		forward.Close()
-		delete(r.open, string(key))
+	if listener := r.open[key]; listener != nil {
+		listener.Close()
+		delete(r.open, key)
 	}
 }

@@ -80,6 +80,14 @@ func checkImage(text string) error {
 	return nil
 }
 
+func fullImageName(text string) (string, error) {
+	parsed, err := name.ParseReference(text)
+	if err != nil {
+		return text, err
+	}
+	return parsed.Name(), nil
+}
+
 func checkKit(text string) error {
 	if strings.HasPrefix(text, ".") || strings.HasSuffix(text, ".zip") || checkImage(strings.TrimPrefix(text, "oci://")) != nil {
 		return fmt.Errorf(`%q is not an OCI reference: publish the kit to a registry, and write it as in "docker.io/sbx/claude:latest"`, text)

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 	"github.com/stretchr/testify/require"
 
+	"terraform-provider-sandbox/internal/mock"
 	idylmock "terraform-provider-sandbox/internal/mock/idyl"
 	"terraform-provider-sandbox/internal/testenv"
 )
@@ -38,7 +39,14 @@ resource "sandbox" "a" {
 		resource.TestStep{Config: config("90m", "dark"), ConfigPlanChecks: plans(actions{"sandbox.a": replace})},
 		resource.TestStep{Config: config("90m", "light"), ConfigPlanChecks: plans(actions{"sandbox.a": replace})},
 		resource.TestStep{
-			PreConfig: func() { server.Advance(91 * time.Minute) }, Config: config("90m", "light"),
+			PreConfig: func() {
+				server.Advance(91 * time.Minute)
+				server.Inject(mock.Fault{Operation: "putFile", Kind: mock.Unavailable, Times: 7, RetryAfter: time.Millisecond})
+			},
+			Config: config("90m", "light"), ExpectError: says("Cannot update sandbox", "HTTP 503"),
+		},
+		resource.TestStep{
+			Config:           config("90m", "light"), // It runs, without its variables.
 			ConfigPlanChecks: plans(actions{"sandbox.a": update}), Check: has("sandbox.a.status", "running"),
 		},
 	)

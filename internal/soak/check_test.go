@@ -118,7 +118,7 @@ func (e *episode) checkCommands(state map[string][]instance, live []client.Sandb
 	for _, sandbox := range live {
 		var lines strings.Builder
 		if _, err := e.Client.Exec(e.Context(), sandbox.ID, client.Command{Argv: client.Shell("cat /ran || true"), Stdout: &lines}); err != nil {
-			require.ErrorIs(e, err, client.ErrNotRunning)
+			require.True(e, errors.Is(err, client.ErrNotRunning) || e.Mock == nil && errors.Is(err, client.ErrOutcomeUnknown), err) // It may be dying still.
 			continue
 		}
 		ran[sandbox.ID] = strings.Fields(lines.String())

@@ -1,6 +1,5 @@
 //go:build live
 
-// Package live runs the conformance suite against a vendor's real service: "make test-live PLATFORM=...".
 package live
 
 import (
@@ -23,7 +22,7 @@ func TestLive(t *testing.T) {
 		t.Run("InferredRoutes", func(t *testing.T) {
 			document, err := described.OpenAPI(t.Context())
 			require.NoError(t, err)
-			missing, err := docker.Unhonoured(document)
+			missing, err := Unhonoured(document)
 			require.NoError(t, err)
 			require.Empty(t, missing, "correct these in internal/client/docker/inferred.go")
 		})

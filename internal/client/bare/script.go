@@ -74,7 +74,7 @@ func Script(ctx context.Context, spool Spool, id string, process client.Process)
 		fmt.Fprintf(&script, `[ -z "$%s" ] || { mkdir -p "$%[1]s" && cd "$%[1]s"; } || exit 126`+"\n", WorkdirVariable)
 	}
 	// In a subshell, so that the shell's own words on how the process ended stay out of its output.
-	fmt.Fprintf(&script, "trap 'kill -KILL 0' TERM\nexec 3>&2 2>/dev/null\n(\n%sexec %s 2>&3 3>&-\n)\nexit $?\n",
+	fmt.Fprintf(&script, "trap 'kill -KILL 0' TERM\nexec 3>&2 2>/dev/null\n(\nexec 2>&3 3>&-\n%sexec %s\n)\nexit $?\n",
 		Exports(process.Variables.Literal()), shellescape.QuoteCommand(process.Argv))
 	if script.Len() <= longestInline && len(process.Variables.Secret) == 0 {
 		return script.String(), nil

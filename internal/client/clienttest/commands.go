@@ -32,6 +32,7 @@ func (s suite) commands() {
 	require.Equal(s, withReference+"/tmp\n", s.Run(id, client.Command{
 		Argv: client.Shell(`printf %s "$PLAIN"; pwd`), Workdir: "/tmp", Variables: client.Variables{Plain: map[string]string{"PLAIN": withReference}},
 	}).Stdout)
+	require.Equal(s, "1234\n", s.Run(id, client.Command{Argv: []string{"printenv", "UID"}, Variables: client.Variables{Plain: map[string]string{"UID": "1234"}}}).Stdout)
 	input := strings.Repeat(AwkwardText+"\x00\xff", 3000)
 	require.True(s, input == s.Run(id, client.Command{Argv: []string{"cat"}, Stdin: input}).Stdout, "stdin must come back whole") //nolint:testifylint // Too long to print.
 	require.Empty(s, s.Sh(id, "cat"), "with no stdin, reading ends at once")
@@ -93,12 +94,14 @@ func (s suite) stopping() {
 	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7002")) == "0\n" }, patience, tick)
 
 	go func() {
-		_, err := s.Exec(s.Context(), id, client.Command{Argv: []string{"sleep", "7003"}})
+		_, err := s.Exec(s.Context(), id, client.Command{Argv: []string{"sleep", "7003"}, Downloads: []client.Download{{Path: "/etc", Destination: s.TempDir()}}})
 		ended <- err
 	}()
 	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7003")) != "0\n" }, patience, tick)
 	require.NoError(s, s.Delete(s.Context(), id))
-	require.Error(s, <-ended, "a command whose sandbox goes must not succeed")
+	err = <-ended
+	require.Error(s, err, "a command whose sandbox goes must not succeed")
+	require.NotErrorIs(s, err, client.ErrNotRunning, "nor read as one that never ran")
 }
 
 func (s suite) sessions() {
@@ -119,7 +122,7 @@ func (s suite) sessions() {
 }
 
 func (s suite) services() {
-	spec := client.Spec{Variables: client.Variables{Secret: map[string]string{"TOKEN": "hunter2"}}, Services: []client.Service{
+	spec := client.Spec{Variables: client.Variables{Secret: map[string]string{"TOKEN": "hunter2\n"}}, Services: []client.Service{
 		{Name: "slow", Argv: client.Shell("echo starting $TOKEN; echo $$ > /pid; sleep 0.3; echo up >> /ups; exec sleep 600"), ReadyCommand: `[ "$(cat /proc/$(cat /pid)/cmdline | tr '\0' ' ')" = "sleep 600 " ]`},
 		{Name: "slow-2", Argv: []string{"sleep", "601"}},
 	}}

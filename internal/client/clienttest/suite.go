@@ -32,6 +32,7 @@ func Run(t *testing.T, platform client.Platform, only ...string) {
 		needs client.Feature
 		run   func(suite)
 	}{
+		{"Interfaces", "", suite.interfaces},
 		{"Lifecycle", "", suite.lifecycle},
 		{"Refusals", "", suite.refusals},
 		{"Commands", client.FeatureExec, suite.commands},
@@ -105,6 +106,18 @@ func (s suite) lifecycle() {
 		_, err = s.Try(id, client.Command{Argv: []string{"true"}})
 		require.ErrorIs(s, err, client.ErrNotRunning)
 	}
+}
+
+// interfaces requires the optional interface behind each capability.
+func (s suite) interfaces() {
+	_, updates := s.platform.(client.Updater)
+	_, resumes := s.platform.(client.Resumer)
+	_, renames := s.platform.(client.Renamer)
+	_, dials := s.platform.(client.Dialer)
+	require.True(s, updates || s.Capabilities(client.BootDefault).TTLChange == client.TTLFixed, "a TTLChange needs an Updater")
+	require.Equal(s, s.can(client.FeatureStop), resumes, "Resumer")
+	require.Equal(s, s.can(client.FeatureRename) && s.can(client.FeatureCheckpointName), renames, "Renamer")
+	require.Equal(s, s.can(client.FeatureTunnel), dials, "Dialer")
 }
 
 func (s suite) refusals() {

@@ -186,3 +186,9 @@ func inSandbox(id string, err error) error {
 	}
 	return err
 }
+
+// OpenAPI gives the service's own description of its API.
+func (p *Platform) OpenAPI(ctx context.Context) ([]byte, error) {
+	reply, err := p.send(ctx, getOpenAPI.at())
+	return reply.Body, err
+}

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,12 +17,8 @@ import (
 	"terraform-provider-sandbox/internal/client/httpapi"
 )
 
-const (
-	// ownNamesVariable lists the variables that a sandbox was created with, which a restore may inherit.
-	ownNamesVariable = "SANDBOX_VARIABLE_NAMES"
-	// deadlineSlack is how far a deadline may be from the planned one: it covers a boot, and clocks that differ.
-	deadlineSlack = 2 * time.Minute
-)
+// ownNamesVariable lists the variables that a sandbox was created with, which a restore may inherit.
+const ownNamesVariable = "SANDBOX_VARIABLE_NAMES"
 
 type named struct {
 	DisplayName string `json:"display_name"`
@@ -78,8 +75,8 @@ func (p *Platform) createRequest(name named, spec client.Spec) httpapi.Request {
 func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox, error) {
 	name := named{client.Unique(client.Slug(spec.Name))}
 	created, err := call[sandbox](httpapi.SeeThrough(ctx), p, p.createRequest(name, spec))
-	if errors.Is(err, client.ErrOutcomeUnknown) {
-		created, err = p.findLost(ctx, name.DisplayName, err)
+	if errors.Is(err, client.ErrOutcomeUnknown) || err == nil && created.ID == "" {
+		created, err = p.findLost(ctx, name.DisplayName, cmp.Or(err, client.ErrOutcomeUnknown))
 	}
 	if err != nil {
 		return client.Sandbox{}, httpapi.RouteExists(err)
@@ -130,7 +127,7 @@ func (p *Platform) imposeLifetime(ctx context.Context, restored client.Sandbox, 
 		err = client.Limit("on_expiry", "a restore cannot choose what happens at the deadline, and Docker chose %q. Set on_expiry to that", latest.OnExpiry)
 	case latest.ExpiresAt.IsZero():
 		err = client.Blame("ttl", renewErr)
-	case latest.ExpiresAt.Sub(deadline).Abs() > deadlineSlack:
+	case latest.ExpiresAt.Sub(deadline).Abs() > client.DeadlineSlack:
 		err = client.Blame("ttl", errors.Join(fmt.Errorf("the restored sandbox would live %s, and Docker did not change that. Set ttl to at least that, and at most \"24h\"",
 			time.Until(latest.ExpiresAt).Round(time.Minute)), renewErr))
 	}

@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -162,16 +161,15 @@ func TestStopAndResume(t *testing.T) {
 	}
 	id := a.Boot(spec)
 	a.server.Advance(121 * time.Minute)
-	before := a.server.Calls()
+	before := a.server.Calls("renew", "listProcesses", "output")
 	sandbox, err := a.Refresh(t.Context(), id, client.Expectation{Services: []string{"a"}})
 	require.NoError(t, err)
 	require.Equal(t, client.StatusStopped, sandbox.Status)
 	_, _, err = a.Logs(t.Context(), id, "a")
 	require.ErrorIs(t, err, client.ErrNotRunning)
-	require.Zero(t, a.server.Calls("renew", "listProcesses"), "a read wakes and renews nothing")
-	require.Greater(t, a.server.Calls(), before)
+	require.Equal(t, before, a.server.Calls("renew", "listProcesses", "output"), "a read wakes and renews nothing")
 
-	sandbox, err = a.Revive(t.Context(), id, spec)
+	sandbox, err = a.Resume(t.Context(), id, spec)
 	require.NoError(t, err)
 	require.WithinDuration(t, a.server.Now().Add(2*time.Hour), sandbox.ExpiresAt, time.Minute)
 	require.Equal(t, "kept\ns\ns\n", a.Sh(id, "cat /file /starts"))
@@ -218,17 +216,15 @@ func TestOutputThatDockerDroppedIsReported(t *testing.T) {
 	require.Equal(t, []any{"2\n", true}, []any{followed.Stdout, followed.Truncated})
 }
 
-func TestUnhonouredComparesWithAnOpenAPIDocument(t *testing.T) {
-	missing, err := docker.Unhonoured([]byte(`{
-		"paths": {
-			"/v0/sandboxes": {"post": {"parameters": [{"name": "Idempotency-Key"}], "requestBody": {"$ref": "#/components/schemas/Create"}}},
-			"/v0/sandboxes/{sandbox_id}": {"get": {"responses": {"200": {"properties": {"status": {}, "expires_at": {}}}}}}
-		},
-		"components": {"schemas": {"Create": {"properties": {"labels": {"$ref": "#/components/schemas/Create"}}}}}
-	}`))
-	require.NoError(t, err)
-	report := strings.Join(missing, "\n") + "\n"
-	require.Contains(t, report, "POST /v0/sandboxes takes no timeout_seconds\n")
-	require.Contains(t, report, "POST /v0/sandboxes/{}/start is not served\n")
-	require.NotRegexp(t, `labels|Idempotency-Key|GET /v0/sandboxes/\{\} `, report)
+func TestAServiceThatDiesAtOnceFailsCreateHoweverSlowTheAPI(t *testing.T) {
+	a := newAccount(t)
+	a.server.Latency = 200 * time.Millisecond
+	_, err := a.Create(t.Context(), client.Spec{Services: []client.Service{{Name: "a", Argv: []string{"no-such-program"}}}})
+	require.ErrorContains(t, err, "code 127")
+}
+
+func TestACreateWhoseReplyIsUnreadableIsFound(t *testing.T) {
+	a := newAccount(t)
+	a.server.Inject(mock.Fault{Operation: "create", Kind: mock.Garbled})
+	require.Equal(t, []string{a.Boot(client.Spec{})}, a.IDs())
 }

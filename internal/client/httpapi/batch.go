@@ -2,6 +2,8 @@ package httpapi
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +25,11 @@ type Batch[Key comparable, Value any] struct {
 	open *round[Key, Value]
 }
 
+// KeyErrors is an error of Fetch that concerns only some keys.
+type KeyErrors[Key comparable] map[Key]error
+
+func (e KeyErrors[Key]) Error() string { return fmt.Sprint(map[Key]error(e)) }
+
 type round[Key comparable, Value any] struct {
 	keys   []Key
 	done   chan struct{}
@@ -39,10 +46,14 @@ func (b *Batch[Key, Value]) Get(ctx context.Context, key Key) (value Value, err 
 	case <-joined.done:
 	}
 	value, found := joined.values[key]
-	if joined.err == nil && !found {
-		return value, client.ErrNotFound
+	err = joined.err
+	if each, apart := errors.AsType[KeyErrors[Key]](err); apart {
+		err = each[key]
 	}
-	return value, joined.err
+	if err == nil && !found {
+		err = client.ErrNotFound
+	}
+	return value, err
 }
 
 func (b *Batch[Key, Value]) join(ctx context.Context, key Key) *round[Key, Value] {

@@ -72,6 +72,8 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// acted means that a success did something that must not be done twice.
+	acted bool
 }
 
 // Decode reads the JSON of a success, passing over fields that are new to it.
@@ -80,6 +82,9 @@ func Decode[Body any](reply Reply, err error) (body Body, _ error) {
 		// The text is left out, since a reply may hold a token.
 		err = fmt.Errorf("the endpoint answered HTTP %d with %d bytes of %q, which are not what its API gives: check the provider's endpoint",
 			reply.Status, len(reply.Body), reply.Header.Get("Content-Type"))
+		if reply.acted {
+			err = fmt.Errorf("%w (%w)", client.ErrOutcomeUnknown, err)
+		}
 	}
 	return body, err
 }
@@ -184,7 +189,7 @@ func (a *attempts) judge(ctx context.Context, response *http.Response, err error
 	fields := map[string]any{"operation": a.request.Operation}
 	a.reply = Reply{}
 	if err == nil {
-		a.reply = Reply{Status: response.StatusCode, Header: response.Header}
+		a.reply = Reply{Status: response.StatusCode, Header: response.Header, acted: !a.request.Repeatable}
 		err = a.receive(response)
 		fields["status"], fields["trace_id"] = response.StatusCode, TraceID(a.reply)
 	}

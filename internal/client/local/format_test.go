@@ -35,7 +35,7 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []any{client.StatusStopped, "web", "web", "debian:13", "10.213.7.7", time.Hour},
 		[]any{stopped.Status, stopped.Name, stopped.Labels["team"], stopped.Image, stopped.PrivateAddress, stopped.ExpiresAt.Sub(stopped.CreatedAt)})
-	_, err = h.Revive(t.Context(), stopped.ID, client.Spec{})
+	_, err = h.Resume(t.Context(), stopped.ID, client.Spec{})
 	require.NoError(t, err)
 	restored := h.Boot(client.Spec{Boot: client.Boot{Kind: client.BootCheckpoint, Checkpoint: client.CheckpointRef{Name: "seeded"}}})
 	for _, want := range [][3]string{{stopped.ID, "/written", "from the sandbox"}, {stopped.ID, "/captured", "from the checkpoint"}, {restored, "/captured", "from the checkpoint"}} {

@@ -60,7 +60,7 @@ func TestStopKeepsFilesAndResumeBringsServicesBack(t *testing.T) {
 	h.awaitNoSupervisor() // A stopped sandbox needs no process.
 
 	spec.Variables.Secret["WORD"], spec.Services[0].ReadyCommand = "second", "grep -q second /starts"
-	resumed, err := h.Revive(t.Context(), id, spec)
+	resumed, err := h.Resume(t.Context(), id, spec)
 	require.NoError(t, err)
 	require.WithinDuration(t, time.Now().Add(time.Hour), resumed.ExpiresAt, time.Minute)
 	require.Equal(t, "first\nsecond\n", h.Sh(id, "cat /starts"))
@@ -97,7 +97,7 @@ func TestAKilledSupervisorLeavesSandboxesStoppedAndCheckpointsWhole(t *testing.T
 	h.signalSupervisor(syscall.SIGKILL)
 	h.awaitStatus(id, client.StatusStopped)
 
-	_, err := h.Revive(t.Context(), id, client.Spec{})
+	_, err := h.Resume(t.Context(), id, client.Spec{})
 	require.NoError(t, err)
 	restored := h.Boot(restore)
 	require.Equal(t, "kept\nkept\n", h.Sh(id, "cat /file")+h.Sh(restored, "cat /file"))
@@ -119,7 +119,7 @@ func TestReboots(t *testing.T) {
 
 	h.reboot(syscall.SIGTERM)
 	h.awaitStatus(id, client.StatusStopped)
-	_, err := h.Revive(t.Context(), id, client.Spec{})
+	_, err := h.Resume(t.Context(), id, client.Spec{})
 	require.NoError(t, err)
 	require.Equal(t, "kept\n", h.Sh(id, "cat /file"), "a clean shutdown keeps a sandbox's files")
 

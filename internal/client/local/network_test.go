@@ -150,7 +150,7 @@ func TestPublicPorts(t *testing.T) {
 		h.Sh(sandbox.ID, "rm /up-80")
 		require.NoError(t, h.Update(t.Context(), sandbox.ID, client.Change{TTL: time.Hour, ExpiresAt: time.Now()}))
 		h.awaitStatus(sandbox.ID, client.StatusStopped)
-		resumed, err := h.Revive(t.Context(), sandbox.ID, spec)
+		resumed, err := h.Resume(t.Context(), sandbox.ID, spec)
 		require.NoError(t, err)
 		require.Equal(t, sandbox.URLs, resumed.URLs)
 		answer, err := clienttest.Echo(address, "again")

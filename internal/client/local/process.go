@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 	"terraform-provider-sandbox/internal/client/local/agent"
 	"terraform-provider-sandbox/internal/client/local/store"
 )
@@ -92,7 +93,7 @@ func (p *Platform) CheckDial(ctx context.Context, id string) error {
 }
 
 // Dial has the agent connect, so it needs no network.
-func (p *Platform) Dial(ctx context.Context, id string, port int) (client.Stream, error) {
+func (p *Platform) Dial(ctx context.Context, id string, port int) (forward.Stream, error) {
 	inside, err := p.agent(id)
 	if err != nil {
 		return nil, err

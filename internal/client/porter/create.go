@@ -98,6 +98,9 @@ func (p *Platform) Create(ctx context.Context, spec client.Spec) (client.Sandbox
 		created, err := httpapi.Decode[identified](p.send(httpapi.SeeThrough(ctx), httpapi.Request{
 			Operation: "create the sandbox", Method: http.MethodPost, URL: "/v1/sandbox/run", Body: httpapi.Encode(request),
 		}))
+		if err == nil && created.ID == "" {
+			err = client.ErrOutcomeUnknown
+		}
 		lost := errors.Is(err, client.ErrOutcomeUnknown)
 		if unclear = unclear || lost; err != nil && unclear {
 			var lookupErr error

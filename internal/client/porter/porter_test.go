@@ -120,7 +120,7 @@ func TestWhatCreateSends(t *testing.T) {
 
 func TestAnUnclearCreateMakesOneSandbox(t *testing.T) {
 	c := newCluster(t)
-	for index, kind := range []mock.FaultKind{mock.LostReply, mock.LostRequest, mock.FailedAfter, mock.Unavailable, mock.RateLimited} {
+	for index, kind := range []mock.FaultKind{mock.LostReply, mock.LostRequest, mock.FailedAfter, mock.Unavailable, mock.RateLimited, mock.Garbled} {
 		c.server.Inject(mock.Fault{Operation: "run", Kind: kind})
 		c.Boot(client.Spec{Name: "same"})
 		require.Len(t, c.server.Specs(), index+1)

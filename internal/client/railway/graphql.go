@@ -139,14 +139,13 @@ func aliased[Value any](ctx context.Context, p *Platform, kind, operation, field
 	found := map[string]Value{}
 	if reason, ok := refused(err); ok && !reason.denied() && len(ids) > 1 {
 		// Railway publishes no limit on aliases, so a batch that it refuses is sent singly.
+		failures := httpapi.KeyErrors[string]{}
 		for _, id := range ids {
 			one, err := aliased[Value](ctx, p, kind, operation, field, selection, []string{id})
-			if err != nil {
-				return nil, err
-			}
+			failures[id] = err
 			maps.Copy(found, one)
 		}
-		return found, nil
+		return found, failures
 	}
 	for index, id := range ids {
 		answer, given := answers["s"+strconv.Itoa(index)]

@@ -21,9 +21,10 @@ var markedCommand = regexp.MustCompile(`^m='\[([\w-]+)\]'; `)
 
 func marker(session string) string { return "[" + session + "]" }
 
-// markCommand prints the marker on both streams. Only a login shell has the image's PATH.
+// markCommand prints the marker on both streams. Only a login shell has the image's PATH, and the
+// script goes on to sh, since bash keeps names such as UID for itself.
 func markCommand(session, script string) string {
-	return fmt.Sprintf(`m='%s'; printf %%s "$m"; printf %%s "$m" >&2; exec bash -lc %s`, marker(session), shellescape.Quote(script))
+	return fmt.Sprintf(`m='%s'; printf %%s "$m"; printf %%s "$m" >&2; exec bash -lc 'exec /bin/sh -c "$1"' bash %s`, marker(session), shellescape.Quote(script))
 }
 
 type sessionList struct {

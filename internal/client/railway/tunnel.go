@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 const (
@@ -37,14 +38,14 @@ func (p *Platform) CheckDial(ctx context.Context, id string) error {
 }
 
 // Dial gives each connection an SSH session of its own, so that a dropped one harms no other.
-func (p *Platform) Dial(ctx context.Context, id string, port int) (client.Stream, error) {
+func (p *Platform) Dial(ctx context.Context, id string, port int) (forward.Stream, error) {
 	relay, err := p.logIn(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	// The relay would resolve "localhost" itself.
 	conn, err := relay.DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	stream, ok := conn.(client.Stream)
+	stream, ok := conn.(forward.Stream)
 	if err != nil || !ok {
 		return nil, errors.Join(fmt.Errorf("connecting to port %d: %w", port, err), relay.Close())
 	}
@@ -61,7 +62,7 @@ func (p *Platform) Dial(ctx context.Context, id string, port int) (client.Stream
 }
 
 type tunnel struct {
-	client.Stream
+	forward.Stream
 	relay *ssh.Client
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 // Relay is the SSH relay, which forwards ports and does nothing else.
@@ -100,7 +100,7 @@ func (s *Server) serveSSH(socket net.Conn, config *ssh.ServerConfig) {
 		}
 		if channel, requests, err := opening.Accept(); err == nil {
 			go ssh.DiscardRequests(requests)
-			go client.Join(context.Background(), channel, inside)
+			go forward.Join(context.Background(), channel, inside)
 		}
 	}
 }

@@ -8,6 +8,7 @@ END {
     longest = 1
     for (i = 2; i <= count; i++) if (length(ENVIRON[names[i]]) > length(ENVIRON[names[longest]])) longest = i
     secret = ENVIRON[names[longest]]; names[longest] = names[count]; masked = ""
+    gsub(/^[ \t\r\n]+|[ \t\r\n]+$/, "", secret)
     while (secret != "" && (at = index(text, secret))) { masked = masked substr(text, 1, at - 1) "***"; text = substr(text, at + length(secret)) }
     text = masked text
   }

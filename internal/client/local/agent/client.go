@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 	"terraform-provider-sandbox/internal/client/local/wire"
 )
 
@@ -214,7 +215,7 @@ func (h *handle) Close() error {
 }
 
 // Dial connects to a port in the sandbox.
-func (c Client) Dial(ctx context.Context, dial Dial) (client.Stream, error) {
+func (c Client) Dial(ctx context.Context, dial Dial) (forward.Stream, error) {
 	conn, err := c.begin(ctx, request{Dial: &dial})
 	if err != nil {
 		return nil, err

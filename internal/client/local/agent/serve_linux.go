@@ -17,6 +17,7 @@ import (
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/files"
+	"terraform-provider-sandbox/internal/client/forward"
 	"terraform-provider-sandbox/internal/client/local/wire"
 )
 
@@ -203,6 +204,6 @@ func dial(conn *wire.Conn, port int) error {
 		}
 	}
 	_ = wire.Put(conn, done{})
-	client.Join(context.Background(), conn.Raw(), inside)
+	forward.Join(context.Background(), conn.Raw(), inside)
 	return nil
 }

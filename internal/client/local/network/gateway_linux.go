@@ -18,7 +18,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 	"gvisor.dev/gvisor/pkg/waiter"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 const (
@@ -120,8 +120,8 @@ func (g *gateway) forwardTCP(request *tcp.ForwarderRequest) {
 	}
 	inside := gonet.NewTCPConn(&queue, accepted)
 	defer inside.Close()
-	if stream, ok := outside.(client.Stream); ok {
-		client.Join(g.ctx, inside, stream)
+	if stream, ok := outside.(forward.Stream); ok {
+		forward.Join(g.ctx, inside, stream)
 	} else {
 		g.serveDNS(inside)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 	"terraform-provider-sandbox/internal/client/local/agent"
 	"terraform-provider-sandbox/internal/client/local/network"
 	"terraform-provider-sandbox/internal/client/local/store"
@@ -13,7 +14,7 @@ import (
 // connections is all that joins a running sandbox to the outside.
 type connections struct {
 	attachment *network.Attachment
-	ports      []*client.Forward
+	ports      []*forward.Listener
 }
 
 // connect gives a container its network and publishes its ports. It records the host's ports
@@ -22,12 +23,12 @@ func (s *supervisor) connect(record *store.Sandbox, pid int) (made connections, 
 	record.Ports = slices.Clone(record.Ports)
 	inside := s.agent(record.ID)
 	for index, port := range record.Ports {
-		forward, err := client.Listen(port.HostPort)
+		listener, err := forward.Listen(port.HostPort)
 		if err != nil {
 			return made, client.Blame("public_port", err)
 		}
-		made.ports, record.Ports[index].HostPort = append(made.ports, forward), forward.Port()
-		forward.Serve(context.Background(), func(ctx context.Context) (client.Stream, error) {
+		made.ports, record.Ports[index].HostPort = append(made.ports, listener), listener.Port()
+		listener.Serve(context.Background(), func(ctx context.Context) (forward.Stream, error) {
 			return inside.Dial(ctx, agent.Dial{Port: port.Number})
 		})
 	}

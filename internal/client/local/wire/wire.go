@@ -17,7 +17,7 @@ import (
 	"slices"
 	"sync"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/forward"
 )
 
 // Kind says what a frame holds.
@@ -166,7 +166,7 @@ func (b *body) Read(into []byte) (int, error) {
 }
 
 // Raw gives up framing for the rest of the call.
-func (c *Conn) Raw() client.Stream { return raw{c} }
+func (c *Conn) Raw() forward.Stream { return raw{c} }
 
 type raw struct{ *Conn }
 
@@ -174,7 +174,7 @@ func (r raw) Read(into []byte) (int, error)  { return r.reader.Read(into) }
 func (r raw) Write(data []byte) (int, error) { return r.socket.Write(data) }
 
 func (r raw) CloseWrite() error {
-	if stream, ok := r.socket.(client.Stream); ok {
+	if stream, ok := r.socket.(forward.Stream); ok {
 		return stream.CloseWrite()
 	}
 	return errors.ErrUnsupported

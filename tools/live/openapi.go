@@ -1,21 +1,17 @@
-package docker
+// Package live runs the conformance suite against a vendor's real service: "make test-live PLATFORM=...".
+package live
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"terraform-provider-sandbox/internal/client/docker"
 )
 
-// OpenAPI gives the service's own description of its API.
-func (p *Platform) OpenAPI(ctx context.Context) ([]byte, error) {
-	reply, err := p.send(ctx, getOpenAPI.at())
-	return reply.Body, err
-}
-
-// Unhonoured lists the inferred paths and names that an OpenAPI document does not bear out.
+// Unhonoured lists the paths and names that Docker's driver infers and that an OpenAPI document does not bear out.
 func Unhonoured(document []byte) (missing []string, err error) {
 	var parsed struct {
 		Paths      map[string]map[string]json.RawMessage
@@ -42,7 +38,7 @@ func Unhonoured(document []byte) (missing []string, err error) {
 	for path, item := range parsed.Paths {
 		paths[regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "{}")] = item
 	}
-	for _, route := range Inferred() {
+	for _, route := range docker.Inferred() {
 		var operation struct{ Parameters, RequestBody, Responses json.RawMessage }
 		item, name := paths[route.Path], route.Method+" "+route.Path
 		if json.Unmarshal(item[strings.ToLower(route.Method)], &operation) != nil {
