@@ -76,9 +76,17 @@ resource "sandbox_exec" "deploy" {
     set -e
     if diff -r /srv/app /srv/next > /dev/null; then rm -r /srv/next; exit; fi
     before=$(curl --silent localhost:8080/started)
-    rm -r /srv/app && mv /srv/next /srv/app
+    rm -rf /srv/previous && mv /srv/app /srv/previous && mv /srv/next /srv/app
     kill -HUP "$(cat /run/web.pid)"
-    until now=$(curl --fail --silent localhost:8080/started) && [ "$now" != "$before" ]; do sleep 0.05; done
+    until now=$(curl --fail --silent localhost:8080/started) && [ "$now" != "$before" ]; do
+      if ! kill -0 "$(cat /run/web.pid)" 2> /dev/null; then
+        # The next apply starts the service before it deploys, so it must find a version that works.
+        rm -r /srv/app && mv /srv/previous /srv/app
+        echo "The new version died at start. The sandbox_logs data source shows why." >&2
+        exit 1
+      fi
+      sleep 0.05
+    done
   SH
 
   file {

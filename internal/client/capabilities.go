@@ -1,6 +1,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -108,17 +109,24 @@ func (c Capabilities) ChangesTTL(from, to time.Duration) bool {
 func (c *Client) Capabilities(boot BootKind) Capabilities { return c.platform.Capabilities(boot) }
 
 // Check gives each reason that the platform cannot make this sandbox, without using the network.
-func (c *Client) Check(spec Spec) []error {
-	capabilities := c.Capabilities(spec.Boot.Kind)
-	var problems []error
+func (c *Client) Check(spec Spec) (problems []error) {
+	refused := map[string]bool{}
 	for _, feature := range spec.Features() {
-		if err := capabilities.Require(feature); err != nil {
-			problems = append(problems, err)
+		if err := c.Capabilities(spec.Boot.Kind).Require(feature); err != nil {
+			problems, refused[feature.Attribute()] = append(problems, err), true
 		}
 	}
-	if len(problems) > 0 {
-		return problems
+	for _, problem := range c.checkValues(spec) {
+		if tied, _ := errors.AsType[*AttributeError](problem); !refused[tied.Attribute] {
+			problems = append(problems, problem)
+		}
 	}
+	return problems
+}
+
+// checkValues gives only errors that are an *AttributeError.
+func (c *Client) checkValues(spec Spec) (problems []error) {
+	capabilities := c.Capabilities(spec.Boot.Kind)
 	if capabilities.Limits != nil {
 		problems = capabilities.named(capabilities.Limits(spec))
 	}

@@ -151,7 +151,7 @@ func leftBehind(checkpoint Checkpoint, deleteErr error) error {
 func (c *Client) bootableCheckpoint(ctx context.Context, ref CheckpointRef) (CheckpointRef, error) {
 	checkpoint, err := c.Checkpoint(ctx, ref)
 	if errors.Is(err, ErrNotFound) {
-		err = fmt.Errorf("checkpoint %q does not exist here, or was captured again since the plan: check its name and the provider's scope, and plan again", ref)
+		err = fmt.Errorf("checkpoint %q does not exist here, or was captured again since the plan: check its name and the provider's scope, and plan again. To copy a sandbox, use fork_of", ref)
 	}
 	return checkpoint.Ref(), err
 }

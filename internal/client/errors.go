@@ -24,6 +24,12 @@ func UnlessGone(err error) error {
 	return err
 }
 
+// The exit codes that a shell gives for a missing program, and for KILL.
+const (
+	notFoundCode = 127
+	killedCode   = 137
+)
+
 // ExitError is a command that ended with a code that was not allowed.
 type ExitError struct {
 	Code   int
@@ -31,6 +37,9 @@ type ExitError struct {
 }
 
 func (e *ExitError) Error() string {
+	if e.Code == killedCode {
+		return fmt.Sprintf("exited with code %d: it was killed, as happens when memory runs out%s", e.Code, quoteOutput(e.Output))
+	}
 	return fmt.Sprintf("exited with code %d%s", e.Code, quoteOutput(e.Output))
 }
 
@@ -59,6 +68,11 @@ type AttributeError struct {
 
 func (e *AttributeError) Error() string { return e.Err.Error() }
 func (e *AttributeError) Unwrap() error { return e.Err }
+
+// InBlock names an attribute of one of several blocks.
+func InBlock(block string, index int, attribute string) string {
+	return fmt.Sprintf("%s.%d.%s", block, index, attribute)
+}
 
 // Blame ties an error to an attribute, unless it is nil or already tied to one.
 func Blame(attribute string, err error) error {

@@ -60,11 +60,11 @@ func (c *Client) Exec(ctx context.Context, id string, command Command) (Result, 
 	if ctx.Err() != nil || errors.Is(err, ErrNotRunning) {
 		return result, err
 	}
-	for _, download := range command.Downloads {
+	for index, download := range command.Downloads {
 		skipped, downloadErr := c.download(ctx, id, download)
 		result.SkippedLinks = append(result.SkippedLinks, skipped...)
 		if downloadErr != nil { // As text, so that it cannot read as the command's own failure.
-			err = errors.Join(err, Limit("download", "after the command, %s", downloadErr.Error()))
+			err = errors.Join(err, Limit(InBlock("download", index, "path"), "%s", downloadErr.Error()))
 		}
 	}
 	return result, err

@@ -176,6 +176,7 @@ type Sandbox struct {
 	Status         Status
 	Failure        string // Why it failed, where the platform says.
 	Image          string
+	Isolation      Isolation // Where the platform has more than one class.
 	Region         string
 	CreatedAt      time.Time
 	ExpiresAt      time.Time

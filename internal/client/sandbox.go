@@ -35,7 +35,7 @@ func (c *Client) create(ctx context.Context, spec Spec, stepsAttribute string) (
 	if c.Capabilities(spec.Boot.Kind).ServiceIsMain {
 		return sandbox, nil
 	}
-	return sandbox, c.startServices(ctx, sandbox.ID, spec.Services, secrets)
+	return sandbox, c.startServices(ctx, sandbox.ID, spec.Services, nil, secrets)
 }
 
 // complete fills in a spec's defaults and resolves its references. It also lists the text to mask.

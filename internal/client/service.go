@@ -21,13 +21,19 @@ const (
 	firstProbeDelay  = 10 * time.Millisecond
 	longestProbeWait = 2 * time.Second
 	probeTimeout     = 30 * time.Second
+	// missingProbeTime is how long a ready command may fail to be found, before that is taken for a typo.
+	missingProbeTime = 10 * time.Second
 	logTailBytes     = 64 << 10
 )
 
-func (c *Client) startServices(ctx context.Context, id string, services []Service, secrets []string) error {
-	for _, service := range services {
+// startServices passes over those that have a session running.
+func (c *Client) startServices(ctx context.Context, id string, services []Service, sessions []Session, secrets []string) error {
+	for index, service := range services {
+		if latestSession(sessions, service.Name).Running {
+			continue
+		}
 		if err := c.startService(ctx, id, service, secrets); err != nil {
-			return Blame("service", fmt.Errorf("service %q: %w", service.Name, err))
+			return Blame(InBlock("service", index, "name"), fmt.Errorf("service %q: %w", service.Name, err))
 		}
 	}
 	return nil
@@ -62,7 +68,7 @@ func (c *Client) startService(ctx context.Context, id string, service Service, s
 	case readyErr == nil:
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("not ready: %w\n\nThe end of the service's output:\n\n%s", readyErr, indent(lastLines(tail)))
+		return fmt.Errorf("not ready: %w\n\nThe service still runs%s", readyErr, quoteOutput(lastLines(tail)))
 	case errors.Is(readyErr, context.Canceled):
 		return waitErr
 	}
@@ -91,18 +97,20 @@ func (c *Client) awaitReady(ctx context.Context, id string, service Service, sec
 		return c.awaitSettled(ctx, id, service.Name)
 	}
 	lastFailure := errors.New("did not finish")
-	for delay := firstProbeDelay; ; delay = min(delay+delay/4, longestProbeWait) {
+	for delay, began := firstProbeDelay, time.Now(); ; delay = min(delay+delay/4, longestProbeWait) {
 		_, err := c.run(ctx, id, Command{Argv: Shell(service.ReadyCommand), Timeout: probeTimeout}, secrets)
-		_, exited := errors.AsType[*ExitError](err)
+		exit, exited := errors.AsType[*ExitError](err)
 		_, timedOut := errors.AsType[*TimeoutError](err)
 		switch {
+		case exited && exit.Code == notFoundCode && time.Since(began) > missingProbeTime:
+			return fmt.Errorf("ready_command names a program that the sandbox lacks: it %w", err)
 		case exited || timedOut:
 			lastFailure = err
 		case err == nil || ctx.Err() == nil:
 			return err
 		}
 		if err := Sleep(ctx, delay); err != nil {
-			return fmt.Errorf("%w. ready_command %s", err, lastFailure.Error())
+			return fmt.Errorf("%w. On its last try, ready_command %s", err, lastFailure.Error())
 		}
 	}
 }
@@ -115,10 +123,7 @@ func (c *Client) restartServices(ctx context.Context, id string, services []Serv
 	if err != nil {
 		return err
 	}
-	dead := slices.DeleteFunc(slices.Clone(services), func(service Service) bool {
-		return latestSession(sessions, service.Name).Running
-	})
-	return c.startServices(ctx, id, dead, secrets)
+	return c.startServices(ctx, id, services, sessions, secrets)
 }
 
 func (c *Client) deadServices(ctx context.Context, id string, names []string) ([]string, error) {

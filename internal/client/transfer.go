@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"terraform-provider-sandbox/internal/client/files"
 )
@@ -23,10 +24,14 @@ func (c *Client) upload(ctx context.Context, id string, entries []files.Entry) e
 	err := Pipe(
 		func(tar io.Writer) error { return files.WriteTar(tar, entries) },
 		func(tar io.Reader) error { return c.platform.Upload(ctx, id, tar) })
-	if err != nil {
-		return Blame("file", fmt.Errorf("sending files: %w", err))
+	if err == nil {
+		return nil
 	}
-	return nil
+	// Only the side that extracts can tell, and each says it in these words.
+	if found := regexp.MustCompile(`cannot overwrite directory "/?(.*?)"`).FindStringSubmatch(err.Error()); found != nil {
+		return Limit("file", "/%s is a directory in the sandbox, and a file cannot take its place: add the file's name to path", found[1])
+	}
+	return Blame("file", fmt.Errorf("sending files: %w", err))
 }
 
 func (c *Client) download(ctx context.Context, id string, download Download) (skipped []string, err error) {
@@ -37,7 +42,7 @@ func (c *Client) download(ctx context.Context, id string, download Download) (sk
 			return err
 		})
 	if err != nil {
-		return skipped, Blame("download", fmt.Errorf("downloading %s to %s: %w", download.Path, download.Destination, err))
+		return skipped, fmt.Errorf("downloading %s from the sandbox to %s failed: %w", download.Path, download.Destination, err)
 	}
 	return skipped, nil
 }

@@ -66,6 +66,7 @@ var limits = map[string][]badInput{
 		{"sandbox", `!cpu = 3`, "a size is one of"},
 		{"sandbox", `!cpu = 2;memory = "8Gi"`, "a size is one of"},
 		{"sandbox", `!ttl = "25h"`, `at most "24h"`},
+		{"sandbox", `!ttl = "25h";!image = "debian"`, ""},
 		{"sandbox", `!ttl = "5m";on_expiry = "restart"`, `at least "1h"`},
 		{"sandbox", `!cpu = 2;checkpoint = { name = "a" }`, "restores a snapshot"},
 		{"sandbox", `!kit {;ref = "sbx/claude";};fork_of = { id = "a" }`, "restores a snapshot"},
@@ -74,7 +75,7 @@ var limits = map[string][]badInput{
 		{"sandbox_template", `!image = "debian"`, "does not support image"},
 	},
 	"porter": {
-		{"sandbox", `!public_port {;number = 80;}`, "1024 or higher"},
+		{"sandbox", `public_port {;!number = 80;}`, "1024 or higher"},
 		{"sandbox", `!public_port {;number = 8080;};public_port {;number = 8081;}`, "one public port"},
 		{"sandbox", `!cpu = 257`, "at most 256 cores"},
 	},

@@ -42,7 +42,13 @@ func TestPreviewEnvironment(t *testing.T) {
 		require.Contains(t, fetch(t, address), "<h1>Products</h1><ul><li>Enamel mug: 12.00</li>")
 		w.RequireEmptyPlan()
 
-		w.Write("app/server.py", strings.Replace(w.Read("app/server.py"), `"Products"`, `"New products"`, 1))
+		working := w.Read("app/server.py")
+		w.Write("app/server.py", working+"syntax error(")
+		require.Contains(t, w.Fail("apply", "-auto-approve"), "died at start")
+		w.Write("app/server.py", working)
+		w.Apply()
+
+		w.Write("app/server.py", strings.Replace(working, `"Products"`, `"New products"`, 1))
 		require.Contains(t, w.Apply(), "1 added, 0 changed, 1 destroyed")
 		require.Contains(t, fetch(t, address), "<h1>New products</h1>")
 

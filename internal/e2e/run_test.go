@@ -69,7 +69,8 @@ resource "sandbox_exec" "slow" {
 		require.Eventually(t, func() bool { return sleeping(t, backend) == 3 }, patience, tick)
 		require.NoError(t, syscall.Kill(-apply.Process.Pid, syscall.SIGINT)) // To the whole group, as a terminal does.
 		require.Error(t, apply.Wait())
-		require.Contains(t, printed.String(), "interrupted")
+		require.Contains(t, printed.String(), "The command was interrupted")
+		require.NotContains(t, printed.String(), "canceled")
 
 		require.Zero(t, sleeping(t, backend))
 		require.Len(t, backend.Sandboxes(t), 2, "the template's builder is gone")
@@ -176,4 +177,21 @@ action "sandbox_exec" "fail" {
 			require.Contains(t, w.Fail("apply", "-auto-approve", "-invoke", "action.sandbox_exec.fail"), "exited with code 1")
 		})
 	}
+}
+
+func TestMistakesThatWouldCostTimeOrASandbox(t *testing.T) {
+	t.Parallel()
+	w, _ := onLocal(t, testenv.OpenTofu)
+	withSource := func(source string) string {
+		return "resource \"sandbox\" \"a\" {\n file {\n path = \"/a\"\n source = \"" + source + "\"\n }\n}"
+	}
+	w.Configure(withSource("main.tf"))
+	w.Apply()
+	w.Configure(withSource("mian.tf"))
+	require.Contains(t, w.Run("plan"), "The source does not exist")
+
+	w.Configure("resource \"sandbox\" \"b\" {\n service {\n name = \"web\"\n command = \"sleep 600\"\n ready_command = \"crul localhost\"\n }\n}")
+	failure := w.Fail("apply", "-auto-approve")
+	require.Contains(t, failure, `: name = "web"`)
+	require.Contains(t, failure, "crul: not found")
 }

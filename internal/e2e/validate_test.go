@@ -96,6 +96,7 @@ func requireBlamed(t *testing.T, config string, blamed map[int]string, diagnosti
 		said[line] += diagnostic.Detail
 	}
 	for line, want := range blamed {
+		assert.NotEmpty(t, said[line], "line %d: %s", line, lines[line-1])
 		assert.Contains(t, said[line], want, "line %d: %s", line, lines[line-1])
 	}
 	assert.Len(t, said, len(blamed), "%v", said)

@@ -89,7 +89,11 @@ func (r *checkpointResource) Read(ctx context.Context, request resource.ReadRequ
 	if importing && errors.Is(err, client.ErrNotFound) && r.client.NamesCheckpoints() {
 		checkpoint, err = r.client.Checkpoint(ctx, client.CheckpointRef{Name: state.ID.ValueString()})
 	}
-	if errors.Is(err, client.ErrNotFound) {
+	if gone := errors.Is(err, client.ErrNotFound); gone && !importing && state.Source.IsNull() {
+		// It cannot be planned anew, and an error would block even a destroy.
+		remember(ctx, response.Private, capturedFromKey, "", diagnostics)
+		diagnostics.AddWarning("Checkpoint "+state.ref().String()+" has been deleted", "Nothing can boot from it. Set source to capture it again, or remove the resource.")
+	} else if gone {
 		response.State.RemoveResource(ctx)
 	} else if !failed(diagnostics, "Cannot read checkpoint "+state.ref().String(), err) {
 		state.fill(checkpoint)

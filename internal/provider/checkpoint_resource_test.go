@@ -103,6 +103,7 @@ resource "sandbox_checkpoint" "a" {
 }
 resource "sandbox" "copy" { checkpoint = sandbox_checkpoint.a }`, trigger)
 	}
+	deleteBehindItsBack := func() { require.NoError(t, a.Client.DeleteCheckpoint(t.Context(), a.checkpoints()[0].Ref())) }
 	a.run(
 		resource.TestStep{Config: `resource "sandbox_checkpoint" "a" {}`, ExpectError: says("Nothing to capture")},
 		resource.TestStep{Config: withSource(1)},
@@ -115,5 +116,10 @@ resource "sandbox" "named" { checkpoint = { name = sandbox_checkpoint.a.name } }
 ` + probe("named", "cat /word"),
 			ConfigPlanChecks: plans(actions{"sandbox.copy": noop}), Check: has("sandbox_exec.named.stdout", "kept\n"),
 		},
+		resource.TestStep{
+			PreConfig: deleteBehindItsBack, Config: "resource \"sandbox_checkpoint\" \"a\" {}\nresource \"sandbox\" \"copy\" { checkpoint = sandbox_checkpoint.a }",
+			ConfigPlanChecks: plans(actions{"sandbox.copy": noop}),
+		},
+		resource.TestStep{Config: withSource(2), ConfigPlanChecks: plans(actions{"sandbox.copy": replace})},
 	)
 }

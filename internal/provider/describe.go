@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"slices"
 	"strings"
 
 	"terraform-provider-sandbox/internal/client"
@@ -17,17 +18,19 @@ const (
 const everywhere client.Feature = ""
 
 // describe documents an argument. Its platforms come from their capabilities, so they cannot go stale.
-func describe(meaning, byDefault string, feature client.Feature, onChange string) string {
+func describe(meaning, byDefault string, feature client.Feature, onChange string, alsoNeeds ...client.Feature) string {
 	if byDefault != "" {
 		meaning += " Default: " + byDefault + "."
 	}
-	return meaning + " " + supportedOn(feature) + " " + onChange
+	return meaning + " " + supportedOn(append(alsoNeeds, feature)...) + " " + onChange
 }
 
-func supportedOn(feature client.Feature) string {
+func supportedOn(features ...client.Feature) string {
 	var names []string
 	for _, platform := range platforms {
-		if platform.capabilities(client.BootDefault).Require(feature) == nil {
+		if !slices.ContainsFunc(features, func(feature client.Feature) bool {
+			return platform.capabilities(client.BootDefault).Require(feature) != nil
+		}) {
 			names = append(names, platform.name)
 		}
 	}

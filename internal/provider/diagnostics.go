@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -17,19 +18,29 @@ func failed(diagnostics *diag.Diagnostics, summary string, err error) bool {
 	if err == nil {
 		return false
 	}
-	detail := sentence(err)
+	detail := err.Error()
 	if errors.Is(err, context.Canceled) {
 		detail = strings.ReplaceAll(detail, context.Canceled.Error(), "the run was interrupted")
 	}
+	detail = sentence(errors.New(detail))
 	if strings.Contains(detail, "no space left on device") {
 		detail += "\n\nThe disk is full: free some space and apply again."
 	}
 	if tied, ok := errors.AsType[*client.AttributeError](err); ok && tied.Attribute != "" {
-		diagnostics.AddAttributeError(path.Root(tied.Attribute), summary, detail)
+		diagnostics.AddAttributeError(pathOf(tied.Attribute), summary, detail)
 	} else {
 		diagnostics.AddError(summary, detail)
 	}
 	return true
+}
+
+// pathOf reads an attribute's name, or what client.InBlock gives.
+func pathOf(attribute string) path.Path {
+	if parts := strings.Split(attribute, "."); len(parts) == 3 {
+		index, _ := strconv.Atoi(parts[1])
+		return path.Root(parts[0]).AtListIndex(index).AtName(parts[2])
+	}
+	return path.Root(attribute)
 }
 
 // refuse reports what a platform cannot do.

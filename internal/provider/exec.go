@@ -159,6 +159,7 @@ func (c connection) exec(ctx context.Context, arguments execArguments, stdout, s
 	}
 	_, exited := errors.AsType[*client.ExitError](err)
 	_, timedOut := errors.AsType[*client.TimeoutError](err)
+	tied, _ := errors.AsType[*client.AttributeError](err)
 	switch {
 	case exited:
 		failed(diagnostics, "The command failed", client.Blame(arguments.commandAttribute(), fmt.Errorf("in sandbox %s, it %w", id, err)))
@@ -166,10 +167,14 @@ func (c connection) exec(ctx context.Context, arguments execArguments, stdout, s
 		failed(diagnostics, "The command timed out", client.Blame("timeout", fmt.Errorf("in sandbox %s, it %w", id, err)))
 	case errors.Is(err, client.ErrNotRunning):
 		failed(diagnostics, "The sandbox is not running", &client.AttributeError{
-			Attribute: "sandbox_id", Err: fmt.Errorf("%w. Apply again to bring sandbox %s back, or give it a longer ttl", err, id),
+			Attribute: "sandbox_id", Err: fmt.Errorf("%w. If %s is a sandbox's id, and not its name, apply again to bring it back, or give it a longer ttl", err, id),
 		})
 	case errors.Is(err, client.ErrOutcomeUnknown):
 		failed(diagnostics, "The command's outcome is unknown", fmt.Errorf("%w. It was not run a second time. If sandbox %s is still there, session = %q follows it", err, id, result.Session))
+	case errors.Is(err, context.Canceled):
+		diagnostics.AddError("The command was interrupted", fmt.Sprintf("In sandbox %s, it was stopped with its process group, if it had begun. The next apply runs it again.", id))
+	case tied != nil && strings.HasPrefix(tied.Attribute, "download"):
+		failed(diagnostics, "The command succeeded, and its download failed", err)
 	default:
 		failed(diagnostics, "Cannot run the command", err)
 	}

@@ -33,7 +33,7 @@ func fileBlock(description string) schema.ListNestedBlock {
 		MarkdownDescription: description,
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"path": schema.StringAttribute{
-				MarkdownDescription: "The absolute path in the sandbox. Missing parents are made, and a directory's contents join what is there.",
+				MarkdownDescription: "The absolute path in the sandbox. Missing parents are made. A `source` file sent to a path that ends in `/` keeps its name, and a directory's contents join what is there.",
 				Required:            true, Validators: checks(files.CheckPath),
 			},
 			"mode": schema.StringAttribute{
@@ -88,6 +88,16 @@ func validateFiles(ctx context.Context, list types.List, diagnostics *diag.Diagn
 	}
 }
 
+// warnOfMissingSources is for a plan that destroys a sandbox before it needs them.
+func warnOfMissingSources(ctx context.Context, list types.List, diagnostics *diag.Diagnostics) {
+	for index, file := range blocks[fileModel](ctx, list) {
+		if _, err := os.Stat(file.Source.ValueString()); file.Source.ValueString() != "" && file.SourceHash.IsUnknown() && err != nil {
+			diagnostics.AddAttributeWarning(path.Root("file").AtListIndex(index).AtName("source"), "The source does not exist",
+				fmt.Sprintf("Unless the apply makes %s, it will destroy the sandbox and then fail to create the new one. Check the path.", file.Source))
+		}
+	}
+}
+
 // hashing lets resources that are planned together share one reading of a source.
 var hashing singleflight.Group
 
@@ -125,9 +135,9 @@ func withAttribute(ctx context.Context, value attr.Value, name string, replaceme
 
 // checkSources finds a missing source before anything is booted or run.
 func checkSources(entries []files.Entry) error {
-	for _, entry := range entries {
+	for index, entry := range entries {
 		if _, err := os.Stat(entry.Source); entry.Source != "" && err != nil {
-			return client.Blame("file", fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
+			return client.Blame(client.InBlock("file", index, "source"), fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
 		}
 	}
 	return nil

@@ -36,6 +36,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, request resource.Modif
 		}
 		// On a replacement Terraform plans again with no state, so this can assume an update.
 		response.RequiresReplace = r.planUpdate(ctx, &plan, config, state, diagnostics)
+		warnOfMissingSources(ctx, plan.Files, diagnostics)
 	}
 	diagnostics.Append(response.Plan.Set(ctx, plan)...)
 }
@@ -126,7 +127,7 @@ func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, co
 	if config.TTL.IsNull() && (state.TTL.IsNull() || r.client == nil) {
 		plan.TTL = state.TTL
 	}
-	if config.IsolationClass.IsNull() && !state.imported() {
+	if config.IsolationClass.IsNull() {
 		plan.IsolationClass = state.IsolationClass
 	}
 	if (config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown()) && !config.References.IsUnknown() && !state.imported() {
@@ -201,6 +202,9 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 	}
 	if !plan.OnExpiry.IsUnknown() && !state.OnExpiry.IsNull() && !plan.OnExpiry.Equal(state.OnExpiry) {
 		differs("on_expiry", "on_expiry = "+state.OnExpiry.String())
+	}
+	if plan.IsolationClass.ValueString() == string(client.MicroVM) && !plan.IsolationClass.Equal(state.IsolationClass) {
+		differs("isolation_class", "isolation_class = "+state.IsolationClass.String())
 	}
 	if plan.Image.ValueString() != "" && !state.Image.IsNull() && !sameParsed(plan.Image, state.Image, fullImageName) {
 		differs("image", "image = "+state.Image.String())

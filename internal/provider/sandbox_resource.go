@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -114,7 +115,7 @@ func (m *sandboxModel) adopt(ctx context.Context, sandbox client.Sandbox, capabi
 	m.PrivateAddress, m.ConnectCommand = textOrNull(sandbox.PrivateAddress), textOrNull(sandbox.ConnectCommand)
 	m.TTLEnforcement = textOrNull(string(sandbox.Enforcement))
 	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
-	m.IsolationClass, m.Image = types.StringValue(string(capabilities.Isolation)), textOrNull(sandbox.Image)
+	m.IsolationClass, m.Image = types.StringValue(string(cmp.Or(sandbox.Isolation, capabilities.Isolation))), textOrNull(sandbox.Image)
 	ports := []portModel{}
 	for _, number := range slices.Sorted(maps.Keys(sandbox.URLs)) {
 		ports = append(ports, portModel{Number: numberOrNull(number)})

@@ -102,7 +102,7 @@ func bootAttributes() map[string]schema.Attribute {
 			MarkdownDescription: describe("A `sandbox_template` to boot: the resource itself, not its `id`. It is built again if the platform's cache has lost it.",
 				"none", client.FeatureTemplate, "A different recipe replaces the resource."),
 			Optional: true,
-			Attributes: attributes(recipeAttributes(func(meaning, _ string, _ client.Feature, _ string) string { return meaning }), map[string]schema.Attribute{
+			Attributes: attributes(recipeAttributes(func(meaning, _ string, _ client.Feature, _ string, _ ...client.Feature) string { return meaning }), map[string]schema.Attribute{
 				"id": schema.StringAttribute{MarkdownDescription: "The hash of the recipe.", Optional: true},
 			}),
 		},
@@ -235,7 +235,7 @@ func serviceBlock() schema.ListNestedBlock {
 			"command": schema.StringAttribute{MarkdownDescription: "A shell command that stays in the foreground. Set this or `argv`.", Optional: true, Validators: checks(checkNotBlank)},
 			"argv":    argvAttribute("A program and its arguments, run with no shell."),
 			"ready_command": schema.StringAttribute{
-				MarkdownDescription: "A shell command that is tried until it exits 0. Default: the service is ready once it has run for a quarter of a second.",
+				MarkdownDescription: "A shell command that is tried until it exits 0, or has not been found for ten seconds. Default: the service is ready once it has run for a quarter of a second.",
 				Optional:            true, Validators: checks(checkNotBlank),
 			},
 		}},

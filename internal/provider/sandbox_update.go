@@ -38,6 +38,9 @@ func (r *sandboxResource) Update(ctx context.Context, request resource.UpdateReq
 	if errors.Is(err, client.ErrNotFound) {
 		err = errors.New("it has expired or been deleted since the plan: apply again to create it anew")
 	}
+	if _, died := errors.AsType[*client.ExitError](err); died {
+		err = fmt.Errorf("%w\n\nIf the service cannot start from the files that the sandbox has, apply with -replace", err)
+	}
 	if failed(diagnostics, "Cannot update sandbox "+state.ID.ValueString(), err) {
 		return
 	}

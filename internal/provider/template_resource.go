@@ -52,10 +52,10 @@ func (m recipeModel) hash(ctx context.Context) types.String {
 	return types.StringValue(m.recipe().ID())
 }
 
-func recipeAttributes(describe func(meaning, byDefault string, feature client.Feature, onChange string) string) map[string]schema.Attribute {
+func recipeAttributes(describe func(meaning, byDefault string, feature client.Feature, onChange string, alsoNeeds ...client.Feature) string) map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"image": schema.StringAttribute{
-			MarkdownDescription: describe("The OCI image to build on. A tag that moves does not start a new build; a digest pins it.", "the platform's own base", client.FeatureImage, replaces),
+			MarkdownDescription: describe("The OCI image to build on. A tag that moves does not start a new build; a digest pins it.", "the platform's own base", client.FeatureImage, replaces, client.FeatureTemplate),
 			Optional:            true, Validators: checks(checkImage),
 		},
 		"workdir": schema.StringAttribute{

@@ -4,6 +4,15 @@ variable "use_kits" {
   default     = false
 }
 
+# Beside it, sbxenv.yaml:
+#
+#   schemaVersion: "1"
+#   agent: shell
+#   args:
+#     mode: { default: development }
+#   workspace: ./app
+#   env:
+#     APP_MODE: ${{ env.args.mode }}
 data "sandbox_sbxenv" "project" {
   paths  = [path.module]
   args   = { mode = "production" }

@@ -1,6 +1,7 @@
 package bare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,13 @@ func (t Transfers) Upload(ctx context.Context, id string, tar io.Reader) error {
 		_ = t.shell(ctx, id, `rm -f "$1"`, path)
 		return transferFailed(err)
 	}
-	return t.shell(ctx, id, `tar -x -o -p -f "$1" -C /; code=$?; rm -f "$1"; exit $code`, path)
+	// Left to itself, tar replaces an empty directory with a file.
+	const unpack = `trap 'rm -f "$1"' EXIT
+mkdir -p "${` + WorkdirVariable + `:-/}" && tar -t -f "$1" | while IFS= read -r name; do
+  case $name in */) continue ;; esac
+  [ ! -d "/$name" ] || [ -L "/$name" ] || { echo "cannot overwrite directory \"$name\"" >&2; exit 1; }
+done && tar -x -o -p -f "$1" -C /`
+	return t.shell(ctx, id, unpack, path)
 }
 
 // Download writes a tar of the file or directory at path.
@@ -69,7 +76,7 @@ func shell(ctx context.Context, processes client.Processes, id string, stdout io
 }
 
 func helperFailed(code int, said string) error {
-	return fmt.Errorf("a helper command in the sandbox failed with code %d: %s", code, strings.TrimSpace(said))
+	return fmt.Errorf("in the sandbox: %s", cmp.Or(strings.TrimSpace(said), fmt.Sprint("a helper command exited with code ", code)))
 }
 
 // transferFailed keeps a transfer's trouble from reading as that of the user's command.

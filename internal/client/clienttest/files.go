@@ -54,6 +54,12 @@ func (s suite) files() {
 	_, err = s.Try(id, client.Command{Argv: []string{"true"}, Downloads: []client.Download{{Path: "/missing", Destination: filepath.Join(destination, "missing")}}})
 	require.ErrorContains(s, err, "/missing")
 	require.NoFileExists(s, filepath.Join(destination, "missing"))
+
+	s.Sh(id, "mkdir /srv/hollow")
+	for _, directory := range []string{"/srv/hollow", "/srv/app"} {
+		_, err = s.Try(id, client.Command{Argv: []string{"true"}, Files: []files.Entry{{Path: directory, Content: "text"}}})
+		require.ErrorContains(s, err, directory+" is a directory in the sandbox")
+	}
 }
 
 func (s suite) provisioning() {

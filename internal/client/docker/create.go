@@ -15,6 +15,7 @@ import (
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/bare"
 	"terraform-provider-sandbox/internal/client/httpapi"
+	"terraform-provider-sandbox/internal/spec/quantity"
 )
 
 // ownNamesVariable lists the variables that a sandbox was created with, which a restore may inherit.
@@ -128,8 +129,11 @@ func (p *Platform) imposeLifetime(ctx context.Context, restored client.Sandbox, 
 	case latest.ExpiresAt.IsZero():
 		err = client.Blame("ttl", renewErr)
 	case latest.ExpiresAt.Sub(deadline).Abs() > client.DeadlineSlack:
-		err = client.Blame("ttl", errors.Join(fmt.Errorf("the restored sandbox would live %s, and Docker did not change that. Set ttl to at least that, and at most \"24h\"",
-			time.Until(latest.ExpiresAt).Round(time.Minute)), renewErr))
+		err = client.Limit("ttl", "the restored sandbox would live %s, and Docker would not change that, so it was deleted. Set ttl to between that and \"24h\"",
+			quantity.FormatDuration(time.Until(latest.ExpiresAt).Round(time.Minute)))
+		if renewErr != nil && !refusedWith(renewErr, http.StatusBadRequest) {
+			err = client.Blame("ttl", renewErr)
+		}
 	}
 	if err == nil {
 		return latest, nil

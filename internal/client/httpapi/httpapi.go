@@ -147,6 +147,9 @@ func (c *Client) Do(ctx context.Context, request Request) (Reply, error) {
 	if !request.Repeatable && call.mayHaveActed {
 		return Reply{}, fmt.Errorf("%s: %w (%w)", request.Operation, client.ErrOutcomeUnknown, err)
 	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && ctx.Err() == nil {
+		return Reply{}, fmt.Errorf("the platform at %s cannot be reached (%w): check the network and the provider's endpoint settings, and try again", prepared.URL.Host, failure)
+	}
 	return Reply{}, fmt.Errorf("%s: %w", request.Operation, err)
 }
 

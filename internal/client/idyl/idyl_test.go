@@ -44,6 +44,9 @@ func TestWhatTheManifestHolds(t *testing.T) {
 	for _, line := range []string{"name: help-tf-", "ttl: 90m", "class: microvm", "imageURI: debian:13", "- 'a: b # c'", "subnet: " + idylmock.Subnet} {
 		require.Contains(t, standIn.Manifest(name), line)
 	}
+	found, err := d.Get(t.Context(), id)
+	require.NoError(t, err)
+	require.Equal(t, []any{client.MicroVM, "debian:13"}, []any{found.Isolation, found.Image})
 	require.NoError(t, standIn.Set(idylmock.ClockAhead, "91m"))
 	require.Empty(t, d.Status(id))
 	require.NoError(t, d.Delete(t.Context(), id))

@@ -26,7 +26,17 @@ type printed struct {
 		Name, ID  string
 		CreatedAt string `yaml:"createdAt"`
 	}
-	Spec struct{ TTL string }
+	Spec struct {
+		TTL      string
+		Template struct {
+			Spec struct {
+				Isolation  struct{ Class client.Isolation }
+				Containers []struct {
+					ImageURI string `yaml:"imageURI"`
+				}
+			}
+		}
+	}
 }
 
 // describe gives an ID of the name and IDYL's own ID, so that a later sandbox of the same name is not taken for this one.
@@ -34,6 +44,10 @@ func (p printed) describe() client.Sandbox {
 	sandbox := client.Sandbox{
 		ID: strings.TrimSuffix(p.Metadata.Name+"/"+p.Metadata.ID, "/"), Name: client.Plain(p.Metadata.Name),
 		Status: client.StatusRunning, OnExpiry: client.ExpiryDelete, Enforcement: client.EnforcedByDeadline,
+	}
+	pod := p.Spec.Template.Spec
+	if sandbox.Isolation = pod.Isolation.Class; len(pod.Containers) == 1 {
+		sandbox.Image = pod.Containers[0].ImageURI
 	}
 	sandbox.CreatedAt, _ = time.Parse(time.RFC3339, p.Metadata.CreatedAt)
 	if ttl, err := quantity.ParseDuration(p.Spec.TTL); err == nil && !sandbox.CreatedAt.IsZero() {

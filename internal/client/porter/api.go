@@ -47,6 +47,9 @@ func (p *Platform) send(ctx context.Context, request httpapi.Request) (httpapi.R
 	if err != nil || reply.Status/100 == 2 {
 		return reply, err
 	}
+	if reply.Status == http.StatusUnauthorized && p.config.Token == "" {
+		return reply, errNoToken
+	}
 	var body struct{ Error, Message string }
 	_ = json.Unmarshal(reply.Body, &body)
 	text := cmp.Or(body.Error, body.Message)

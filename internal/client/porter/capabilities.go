@@ -43,8 +43,8 @@ func limits(spec client.Spec) (problems client.Problems) {
 	problems.If(spec.CPU > mostCPU, "cpu", "a sandbox has at most %d cores", mostCPU)
 	problems.If(spec.Memory > mostMemory, "memory", "a sandbox has at most 1TB")
 	problems.If(len(spec.Network.Ports) > 1, "public_port", "a sandbox has one public port: put a proxy in front of the others")
-	for _, port := range spec.Network.Ports {
-		problems.If(port.Number != 0 && port.Number < lowestPort, "public_port", "a public port is %d or higher: have the server listen on one such as 8080", lowestPort)
+	for index, port := range spec.Network.Ports {
+		problems.If(port.Number != 0 && port.Number < lowestPort, client.InBlock("public_port", index, "number"), "a public port is %d or higher: have the server listen on one such as 8080", lowestPort)
 		problems.If(port.HostPort != 0, "public_port", client.NoHostPorts)
 	}
 	return problems

@@ -70,12 +70,14 @@ func New(config Config) (*Platform, error) {
 	return p, nil
 }
 
+var errNoToken = errors.New("no Porter token is set: set token in the provider's porter block, or " + TokenVariable)
+
 func gateway(token, clusterID string) (string, error) {
 	if _, err := strconv.ParseUint(clusterID, 10, 64); err != nil {
 		return "", fmt.Errorf("the cluster ID is %q: use the cluster's number", clusterID)
 	}
 	if token == "" {
-		return "", errors.New("no Porter token is set: set token in the provider's porter block, or " + TokenVariable)
+		return "", errNoToken
 	}
 	project := httpapi.Claims[struct {
 		ProjectID int64 `json:"project_id"`

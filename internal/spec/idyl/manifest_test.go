@@ -41,7 +41,7 @@ func TestTheDocumentedManifestHoweverItWasSaved(t *testing.T) {
 
 func TestNothingIsDroppedSilently(t *testing.T) {
 	for text, want := range map[string]string{
-		sample + "          env: {A: b}\n":                      "line 15: spec.template.spec.containers.env is not a known key",
+		sample + "          env: {A: b}\n":                      "line 15: spec.template.spec.containers[].env is not a known key",
 		sample + "      network: {class: none}\n":               "spec.template.spec.network is not a known key",
 		sample + "        - {name: second, imageURI: a}\n":      "has 2 entries",
 		sample + "          resources: {limits: {cpu: many}}\n": `cpu is "many"`,

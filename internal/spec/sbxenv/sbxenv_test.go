@@ -141,6 +141,7 @@ func TestErrorsNameTheFileAndLine(t *testing.T) {
 		minimal + "args: {a: {default: c, enum: [b]}}\n":       `the default of the argument a must be one of ["b"]`,
 		minimal + "args: {a: {default: ab, pattern: 'a|c'}}\n": "must match a|c",
 		minimal + "ports: [{sandbox: 53, protocol: udp}]\n":    "only TCP",
+		minimal + "ports: [8080]\n":                            "ports[] must be a mapping with keys among host, hostIP, protocol, sandbox",
 		minimal + "ports: [{host: 80}]\n":                      "a port needs sandbox",
 		minimal + "sandboxOptions: {memory: lots}\n":           "write a size",
 		minimal + "kits: [{args: {a: b}}]\n":                   "a kit needs a source",

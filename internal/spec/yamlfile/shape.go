@@ -23,6 +23,8 @@ type Shape struct {
 // Keys gives the shape of each key.
 type Keys map[string]Shape
 
+func (k Keys) String() string { return strings.Join(slices.Sorted(maps.Keys(k)), ", ") }
+
 // The shapes that formats have most.
 var (
 	Text     = Shape{Text: true}
@@ -37,7 +39,7 @@ func (s Shape) Check(node *Node, path string) error {
 	case s.Anything || node.Null || node.Kind == yaml.ScalarNode && s.Text:
 	case node.Kind == yaml.SequenceNode && s.Each != nil:
 		for _, item := range node.Items {
-			if err := s.Each.Check(item, path); err != nil {
+			if err := s.Each.Check(item, path+"[]"); err != nil {
 				return err
 			}
 		}
@@ -48,7 +50,7 @@ func (s Shape) Check(node *Node, path string) error {
 			if s.Values != nil {
 				shape = *s.Values
 			} else if !known {
-				return field.Key.Errorf("%s is not a known key: use one of %s", inner, strings.Join(slices.Sorted(maps.Keys(s.Keys)), ", "))
+				return field.Key.Errorf("%s is not a known key: use one of %s", inner, s.Keys)
 			}
 			if err := shape.Check(field.Value, inner); err != nil {
 				return err
@@ -70,7 +72,10 @@ func (s Shape) String() string {
 	if s.Each != nil {
 		forms = append(forms, "a list")
 	}
-	if s.Keys != nil || s.Values != nil {
+	if s.Keys != nil {
+		forms = append(forms, "a mapping with keys among "+s.Keys.String())
+	}
+	if s.Values != nil {
 		forms = append(forms, `a mapping of "key: value" lines`)
 	}
 	return strings.Join(forms, " or ")

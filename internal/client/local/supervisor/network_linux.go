@@ -25,7 +25,7 @@ func (s *supervisor) connect(record *store.Sandbox, pid int) (made connections, 
 	for index, port := range record.Ports {
 		listener, err := forward.Listen(port.HostPort)
 		if err != nil {
-			return made, client.Blame("public_port", err)
+			return made, client.Blame(client.InBlock("public_port", index, "host_port"), err)
 		}
 		made.ports, record.Ports[index].HostPort = append(made.ports, listener), listener.Port()
 		listener.Serve(context.Background(), func(ctx context.Context) (forward.Stream, error) {
