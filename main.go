@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
@@ -38,11 +39,14 @@ func run() error {
 		fmt.Println("terraform-provider-sandbox", version)
 		return nil
 	}
-	tune()
 	var options []tf6server.ServeOpt
 	if *foreground {
 		options = append(options, tf6server.WithManagedDebug())
+	} else {
+		// Ctrl-C is the CLI's to handle, and the plugin library sees to that only after its handshake.
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
+	tune()
 	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return provider.NewServer(provider.Options{Version: version}) }, options...)
 }
 

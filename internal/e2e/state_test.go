@@ -35,3 +35,18 @@ func TestStateOfVersion1OpensWholeAndPlansNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestStatePassesBetweenTheCLIs(t *testing.T) {
+	t.Parallel()
+	env, state := testenv.NewBackend(t, "railway").Env, ""
+	for turn, cli := range []string{testenv.OpenTofu, testenv.Terraform, testenv.OpenTofu} {
+		w := testenv.NewWorkspace(t, cli, env...)
+		w.Configure("resource \"sandbox\" \"a\" {}\nresource \"sandbox_checkpoint\" \"a\" { source = sandbox.a }")
+		if turn > 0 {
+			w.Write("terraform.tfstate", state)
+			w.RequireEmptyPlan()
+		}
+		w.Apply()
+		state = w.Read("terraform.tfstate")
+	}
+}

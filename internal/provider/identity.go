@@ -15,8 +15,9 @@ import (
 // The resource's Read knows an import by its null platform.
 type importable struct{}
 
+// IdentitySchema has version 0, which is what Terraform takes for state that OpenTofu wrote without identities.
 func (importable) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
-	response.IdentitySchema = identityschema.Schema{Version: stateVersion, Attributes: map[string]identityschema.Attribute{
+	response.IdentitySchema = identityschema.Schema{Attributes: map[string]identityschema.Attribute{
 		"id": identityschema.StringAttribute{Description: "The resource's id, in the scope that the provider points at.", RequiredForImport: true},
 	}}
 }

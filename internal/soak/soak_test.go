@@ -72,7 +72,7 @@ type episode struct {
 func (e *episode) moment() time.Duration { return time.Duration(e.Float64() * float64(e.pace)) }
 
 func newEpisode(t *testing.T, platform string, seed int, total *tally) *episode {
-	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, pace: 2 * time.Second, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}}}
+	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, pace: 2 * time.Second, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}, readAt: map[string]int{}}}
 	e.Backend, e.trouble = troubled(e, platform)
 	e.workspace = testenv.NewWorkspace(t, []string{testenv.Terraform, testenv.OpenTofu}[seed%2], e.Env...)
 	e.config.runsCommands = e.Client.Capabilities(client.BootDefault).Require(client.FeatureExec) == nil
