@@ -79,11 +79,13 @@ bench: build railway-sdk
 	@$(TOOLS) terraform tofu runc
 	scripts/bench.sh '$(PROVIDER)' '$(ONLY)'
 
-# The supervisor and the agent must be static, so the detector sees only the provider's side of local.
-race: build build-mock
+# Needs a C compiler. The supervisor runs under the detector too, and reports to its log.
+# Such an agent does not fit in the test of memory limits.
+race: build-mock
 	@$(TOOLS) terraform runc
-	CGO_ENABLED=1 SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
-		go test -race -count 1 -timeout 30m -parallel 4 ./internal/client/... ./internal/provider
+	CGO_ENABLED=1 go build -race -tags netgo,osusergo -ldflags '-linkmode external -extldflags -static' -o .build/race/ .
+	CGO_ENABLED=1 SANDBOX_TEST_PROVIDER='$(CURDIR)/.build/race/terraform-provider-sandbox' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
+		go test -race -count 1 -timeout 30m -parallel 4 -skip TestLimitsAreEnforced ./internal/client/... ./internal/provider
 
 SOAK_OPERATIONS ?= 1000
 soak: build build-mock

@@ -82,6 +82,8 @@ func LocalIn(t testing.TB, directory string) (*local.Platform, local.Config) {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 		defer cancel()
 		require.NoError(t, platform.Purge(ctx))
+		log, _ := os.ReadFile(filepath.Join(directory, "supervisor.log"))
+		require.NotRegexp(t, "DATA RACE|panic:", string(log))
 	})
 	return platform, config
 }
