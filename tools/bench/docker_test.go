@@ -36,7 +36,7 @@ func startEngine(b *testing.B) engine {
 	require.NoError(b, daemon.Start())
 	b.Cleanup(func() {
 		_, _ = daemon.Process.Signal(syscall.SIGTERM), daemon.Wait()
-		_ = os.RemoveAll(root)
+		_, _ = os.RemoveAll(root), exec.Command("ip", "link", "delete", "docker0").Run()
 	})
 	require.Eventually(b, func() bool { return exec.Command("docker", "--host", e.host, "info").Run() == nil }, time.Minute, 100*time.Millisecond)
 	e.run("pull", e.image)
