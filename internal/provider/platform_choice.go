@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func platformNames() (names []string) {
 // not run its sandboxes on the runner by accident.
 func choosePlatform(configured string, blocks map[string]types.Object) (platform, error) {
 	const wayOut = "set the provider's platform argument, or SANDBOX_PLATFORM"
-	name := cmp.Or(configured, strings.ToLower(strings.TrimSpace(os.Getenv("SANDBOX_PLATFORM"))))
+	name := cmp.Or(configured, strings.ToLower(client.Getenv("SANDBOX_PLATFORM")))
 	if name == "" {
 		present := slices.DeleteFunc(platformNames(), func(name string) bool { return blocks[name].IsNull() })
 		if len(present) > 1 {
@@ -79,7 +78,7 @@ func choosePlatform(configured string, blocks map[string]types.Object) (platform
 			return candidate, nil
 		}
 		for _, variable := range candidate.tokenVariables {
-			if name == "" && strings.TrimSpace(os.Getenv(variable)) != "" {
+			if name == "" && client.Getenv(variable) != "" {
 				return platform{}, fmt.Errorf("%s is set, and no platform is chosen: %s, to %q or to %q", variable, wayOut, candidate.name, platforms[0].name)
 			}
 		}

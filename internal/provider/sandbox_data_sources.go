@@ -13,33 +13,6 @@ import (
 	"terraform-provider-sandbox/internal/client"
 )
 
-// foundSandbox is what a platform reports of a sandbox.
-type foundSandbox struct {
-	location
-	ID             types.String `tfsdk:"id"`
-	Name           types.String `tfsdk:"name"`
-	Labels         types.Map    `tfsdk:"labels"`
-	Status         types.String `tfsdk:"status"`
-	Region         types.String `tfsdk:"region"`
-	CreatedAt      types.String `tfsdk:"created_at"`
-	ExpiresAt      types.String `tfsdk:"expires_at"`
-	TTLEnforcement types.String `tfsdk:"ttl_enforcement"`
-	PrivateNetwork types.Bool   `tfsdk:"private_network"`
-	PrivateAddress types.String `tfsdk:"private_address"`
-	URLs           types.Map    `tfsdk:"urls"`
-	ConnectCommand types.String `tfsdk:"connect_command"`
-}
-
-func newFoundSandbox(sandbox client.Sandbox, where location) foundSandbox {
-	return foundSandbox{
-		location: where, ID: types.StringValue(sandbox.ID), Name: textOrNull(sandbox.Name), Labels: mapValue(sandbox.Labels),
-		Status: types.StringValue(string(sandbox.Status)), Region: textOrNull(sandbox.Region),
-		CreatedAt: timeValue(sandbox.CreatedAt), ExpiresAt: timeValue(sandbox.ExpiresAt), TTLEnforcement: textOrNull(string(sandbox.Enforcement)),
-		PrivateNetwork: types.BoolValue(sandbox.Private), PrivateAddress: textOrNull(sandbox.PrivateAddress),
-		URLs: urlsValue(sandbox.URLs), ConnectCommand: textOrNull(sandbox.ConnectCommand),
-	}
-}
-
 func foundSandboxAttributes() map[string]schema.Attribute {
 	all := foundAttributes()
 	maps.Copy(all, map[string]schema.Attribute{

@@ -11,13 +11,35 @@ import (
 	"terraform-provider-sandbox/internal/spec/quantity"
 )
 
-type sandboxModel struct {
+// foundSandbox is what a platform reports of a sandbox.
+type foundSandbox struct {
 	location
-	ID       types.String `tfsdk:"id"`
-	Name     types.String `tfsdk:"name"`
-	Labels   types.Map    `tfsdk:"labels"`
-	Status   types.String `tfsdk:"status"`
-	Region   types.String `tfsdk:"region"`
+	ID             types.String `tfsdk:"id"`
+	Name           types.String `tfsdk:"name"`
+	Labels         types.Map    `tfsdk:"labels"`
+	Status         types.String `tfsdk:"status"`
+	Region         types.String `tfsdk:"region"`
+	CreatedAt      types.String `tfsdk:"created_at"`
+	ExpiresAt      types.String `tfsdk:"expires_at"`
+	TTLEnforcement types.String `tfsdk:"ttl_enforcement"`
+	PrivateNetwork types.Bool   `tfsdk:"private_network"`
+	PrivateAddress types.String `tfsdk:"private_address"`
+	URLs           types.Map    `tfsdk:"urls"`
+	ConnectCommand types.String `tfsdk:"connect_command"`
+}
+
+func newFoundSandbox(sandbox client.Sandbox, where location) foundSandbox {
+	return foundSandbox{
+		location: where, ID: types.StringValue(sandbox.ID), Name: textOrNull(sandbox.Name), Labels: mapValue(sandbox.Labels),
+		Status: types.StringValue(string(sandbox.Status)), Region: textOrNull(sandbox.Region),
+		CreatedAt: timeValue(sandbox.CreatedAt), ExpiresAt: timeValue(sandbox.ExpiresAt), TTLEnforcement: textOrNull(string(sandbox.Enforcement)),
+		PrivateNetwork: types.BoolValue(sandbox.Private), PrivateAddress: textOrNull(sandbox.PrivateAddress),
+		URLs: urlsValue(sandbox.URLs), ConnectCommand: textOrNull(sandbox.ConnectCommand),
+	}
+}
+
+type sandboxModel struct {
+	foundSandbox
 	SpecHash types.String `tfsdk:"spec_hash"`
 
 	Image          types.String  `tfsdk:"image"`
@@ -28,12 +50,9 @@ type sandboxModel struct {
 	CPU            types.Float64 `tfsdk:"cpu"`
 	Memory         types.String  `tfsdk:"memory"`
 
-	TTL            types.String `tfsdk:"ttl"`
-	OnExpiry       types.String `tfsdk:"on_expiry"`
-	IdleTimeout    types.String `tfsdk:"idle_timeout"`
-	CreatedAt      types.String `tfsdk:"created_at"`
-	ExpiresAt      types.String `tfsdk:"expires_at"`
-	TTLEnforcement types.String `tfsdk:"ttl_enforcement"`
+	TTL         types.String `tfsdk:"ttl"`
+	OnExpiry    types.String `tfsdk:"on_expiry"`
+	IdleTimeout types.String `tfsdk:"idle_timeout"`
 
 	Variables      types.Map    `tfsdk:"variables"`
 	References     types.Map    `tfsdk:"variable_references"`
@@ -48,12 +67,8 @@ type sandboxModel struct {
 	Files          types.List   `tfsdk:"file"`
 	Services       types.List   `tfsdk:"service"`
 
-	PrivateNetwork types.Bool   `tfsdk:"private_network"`
-	AllowedEgress  types.List   `tfsdk:"allowed_egress"`
-	Ports          types.List   `tfsdk:"public_port"`
-	URLs           types.Map    `tfsdk:"urls"`
-	PrivateAddress types.String `tfsdk:"private_address"`
-	ConnectCommand types.String `tfsdk:"connect_command"`
+	AllowedEgress types.List `tfsdk:"allowed_egress"`
+	Ports         types.List `tfsdk:"public_port"`
 
 	Timeouts timeouts.Value `tfsdk:"timeouts"`
 }

@@ -108,12 +108,8 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 
 // adopt sets all that a platform can tell of a sandbox that was made elsewhere.
 func (m *sandboxModel) adopt(ctx context.Context, sandbox client.Sandbox, capabilities client.Capabilities) {
-	m.ID, m.Name, m.Labels = types.StringValue(sandbox.ID), textOrNull(sandbox.Name), mapOrNull(sandbox.Labels)
-	m.Status, m.Region = types.StringValue(string(sandbox.Status)), textOrNull(sandbox.Region)
-	m.CreatedAt, m.ExpiresAt = timeValue(sandbox.CreatedAt), timeValue(sandbox.ExpiresAt)
-	m.PrivateNetwork, m.URLs = types.BoolValue(sandbox.Private), urlsValue(sandbox.URLs)
-	m.PrivateAddress, m.ConnectCommand = textOrNull(sandbox.PrivateAddress), textOrNull(sandbox.ConnectCommand)
-	m.TTLEnforcement = textOrNull(string(sandbox.Enforcement))
+	m.foundSandbox = newFoundSandbox(sandbox, m.location)
+	m.Labels = mapOrNull(sandbox.Labels) // As a configuration with none has it.
 	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
 	m.IsolationClass, m.Image = types.StringValue(string(cmp.Or(sandbox.Isolation, capabilities.Isolation))), textOrNull(sandbox.Image)
 	ports := []portModel{}

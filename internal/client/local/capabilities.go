@@ -56,14 +56,10 @@ func (p *Platform) Capabilities(client.BootKind) client.Capabilities {
 }
 
 func limits(spec client.Spec) (problems client.Problems) {
-	if spec.Memory != 0 && spec.Memory < leastMemory {
-		problems = append(problems, client.Limit("memory", `a sandbox needs at least "32Mi" to start`))
-	}
-	if spec.CPU != 0 && spec.CPU < leastCPU {
-		problems = append(problems, client.Limit("cpu", "the least is %v", leastCPU))
-	}
-	if allowed, _ := egress.Parse(spec.Network.AllowedEgress); slices.ContainsFunc(allowed.Networks(), func(network netip.Prefix) bool { return !network.Addr().Is4() }) {
-		problems = append(problems, client.Limit("allowed_egress", "sandboxes have only IPv4: leave the IPv6 addresses out"))
-	}
+	problems.If(spec.Memory != 0 && spec.Memory < leastMemory, "memory", `a sandbox needs at least "32Mi" to start`)
+	problems.If(spec.CPU != 0 && spec.CPU < leastCPU, "cpu", "the least is %v", leastCPU)
+	allowed, _ := egress.Parse(spec.Network.AllowedEgress)
+	problems.If(slices.ContainsFunc(allowed.Networks(), func(network netip.Prefix) bool { return !network.Addr().Is4() }),
+		"allowed_egress", "sandboxes have only IPv4: leave the IPv6 addresses out")
 	return problems
 }
