@@ -64,7 +64,7 @@ release:
 generate:
 	@$(TOOLS) go
 	go -C tools/generate build -o ../../.build/genqlient github.com/Khan/genqlient
-	.build/genqlient internal/client/railway/api/genqlient.yaml
+	.build/genqlient internal/client/drivers/railway/api/genqlient.yaml
 
 docs: build
 	@$(TOOLS) terraform
@@ -91,7 +91,7 @@ SOAK_OPERATIONS ?= 1000
 soak: build build-mock
 	@$(TOOLS) terraform tofu runc
 	SOAK_OPERATIONS=$(SOAK_OPERATIONS) SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
-		go test -count 1 -timeout 0 -parallel 10 -v -run 'Soak/$(PLATFORM)' ./internal/soak | grep --line-buffered -vE '^ *(=== |--- PASS)'
+		go test -count 1 -timeout 0 -parallel 10 -v -run 'Soak/$(PLATFORM)' ./internal/testing/soak | grep --line-buffered -vE '^ *(=== |--- PASS)'
 
 FUZZTIME ?= 10s
 fuzz:

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/process"
 )
 
 // listingLife is how long one listing serves the refreshes of a run.
@@ -13,7 +17,7 @@ const listingLife = 5 * time.Second
 // Expectation is what a caller remembers of a sandbox, which platforms do not all report.
 type Expectation struct {
 	ExpiresAt time.Time
-	OnExpiry  ExpiryAction
+	OnExpiry  driver.ExpiryAction
 	Services  []string
 }
 
@@ -22,52 +26,64 @@ func (e Expectation) pastDeadline() bool {
 }
 
 // Expired tells whether the sandbox is past a deadline at which it is deleted.
-func (e Expectation) Expired() bool { return e.OnExpiry == ExpiryDelete && e.pastDeadline() }
+func (e Expectation) Expired() bool { return e.OnExpiry == driver.ExpiryDelete && e.pastDeadline() }
 
 // Get gives all that the platform can tell of a sandbox, or ErrNotFound.
-func (c *Client) Get(ctx context.Context, id string) (Sandbox, error) { return c.platform.Get(ctx, id) }
+func (c *Client) Get(ctx context.Context, id string) (driver.Sandbox, error) {
+	return c.platform.Get(ctx, id)
+}
 
 // Refresh gives a sandbox's status and deadline, without waking, renewing or running anything.
 // It gives ErrNotFound only on proof of absence.
-func (c *Client) Refresh(ctx context.Context, id string, expected Expectation) (Sandbox, error) {
-	sandbox, err := c.glance(ctx, id, expected)
+func (c *Client) Refresh(ctx context.Context, id string, expected Expectation) (driver.Sandbox, error) {
+	sandbox, err := c.readStatus(ctx, id, expected)
 	if err != nil {
-		return Sandbox{}, err
+		return driver.Sandbox{}, err
 	}
 	sandbox.ExpiresAt = cmp.Or(sandbox.ExpiresAt, expected.ExpiresAt)
 	expected.ExpiresAt, expected.OnExpiry = sandbox.ExpiresAt, cmp.Or(sandbox.OnExpiry, expected.OnExpiry)
 	switch {
 	case expected.Expired():
-		sandbox.Status = StatusExpired
-	case sandbox.Status == StatusRunning && len(expected.Services) > 0 && c.Capabilities(BootDefault).ReportsServices:
-		dead, err := c.deadServices(ctx, id, expected.Services)
-		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ErrNotRunning) {
-			return Sandbox{}, err
+		sandbox.Status = driver.StatusExpired
+	case sandbox.Status == driver.StatusRunning && len(expected.Services) > 0 && c.Supports(driver.FeatureServiceStatus):
+		dead, err := c.anyServiceDead(ctx, id, expected.Services)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, driver.ErrNotRunning) {
+			return driver.Sandbox{}, err
 		}
-		if len(dead) > 0 {
-			sandbox.Status = StatusDegraded
+		if dead {
+			sandbox.Status = driver.StatusDegraded
 		}
 	}
 	return sandbox, nil
 }
 
-// glance takes a shared listing's word that all is as expected. Only a read by ID proves anything else.
-func (c *Client) glance(ctx context.Context, id string, expected Expectation) (Sandbox, error) {
-	if !c.Capabilities(BootDefault).RefreshesByList || expected.pastDeadline() {
+// readStatus uses a listing that the run's refreshes share, if that shows the sandbox running. Only a read by ID proves anything else.
+func (c *Client) readStatus(ctx context.Context, id string, expected Expectation) (driver.Sandbox, error) {
+	summarizer, ok := c.platform.(driver.Summarizer)
+	if !ok || expected.pastDeadline() {
 		return c.platform.Get(ctx, id)
 	}
-	listed, err := c.listing.Get(ctx, struct{}{}, func() (map[string]Sandbox, error) {
-		sandboxes, err := c.platform.List(ctx)
-		byID := make(map[string]Sandbox, len(sandboxes))
+	listed, err := c.listing.Get(ctx, struct{}{}, func() (map[string]driver.Sandbox, error) {
+		sandboxes, err := summarizer.Summaries(ctx)
+		byID := make(map[string]driver.Sandbox, len(sandboxes))
 		for _, sandbox := range sandboxes {
 			byID[sandbox.ID] = sandbox
 		}
 		return byID, err
 	})
-	if err != nil || listed[id].Status == StatusRunning {
+	if err != nil || listed[id].Status == driver.StatusRunning {
 		return listed[id], err
 	}
 	return c.platform.Get(ctx, id)
 }
 
 func (c *Client) forgetListing() { c.listing.Forget(struct{}{}) }
+
+func (c *Client) anyServiceDead(ctx context.Context, id string, names []string) (bool, error) {
+	processes, err := implementation[driver.Processes](c, driver.FeatureServiceStatus)
+	if err != nil {
+		return false, err
+	}
+	sessions, err := processes.Sessions(ctx, id)
+	return err == nil && slices.ContainsFunc(names, func(name string) bool { return !process.LatestRun(sessions, name).Running }), err
+}

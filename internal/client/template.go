@@ -1,101 +1,106 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/process"
+	"terraform-provider-sandbox/internal/support/wait"
 )
 
-// The labels of a sandbox in which a template is built.
-const (
-	RoleLabel   = "terraform-role"
-	RoleBuilder = "template-builder"
-	// CheckpointLabel holds the name of the checkpoint that it becomes.
-	CheckpointLabel = "terraform-checkpoint"
-)
-
-// Recipe is all that decides a template's contents.
-type Recipe struct {
-	Image      string            `json:"image,omitempty"`
-	Workdir    string            `json:"workdir,omitempty"`
-	Steps      []string          `json:"steps,omitempty"`
-	Variables  map[string]string `json:"variables,omitempty"`
-	References map[string]string `json:"variable_references,omitempty"`
-}
-
-// ID is the same for equal recipes. State holds it, so its algorithm must not change.
-func (r Recipe) ID() string { return "tpl-" + digest(r) }
-
-// builder gives the sandbox in which the recipe is built.
-func (r Recipe) builder() Spec {
-	spec := Spec{
-		Name:      RoleBuilder,
-		Workdir:   r.Workdir,
-		Variables: Variables{Plain: r.Variables, References: r.References},
-		Setup:     r.Steps,
+// builderOf returns the sandbox in which a recipe is built.
+func builderOf(recipe driver.Recipe) driver.Spec {
+	spec := driver.Spec{
+		Name: driver.RoleBuilder, Workdir: recipe.Workdir, Setup: recipe.Steps, Disposable: true,
+		Variables: driver.Variables{Plain: recipe.Variables, References: recipe.References},
 	}
-	if r.Image != "" {
-		spec.Boot = Boot{Kind: BootImage, Image: r.Image}
+	if recipe.Image != "" {
+		spec.Boot = driver.Boot{Kind: driver.BootImage, Image: recipe.Image}
 	}
 	return spec
 }
 
 // BuildTemplate puts a recipe in the platform's cache, unless it is there.
-func (c *Client) BuildTemplate(ctx context.Context, recipe Recipe) error {
+func (c *Client) BuildTemplate(ctx context.Context, recipe driver.Recipe) error {
+	return c.buildTemplate(ctx, recipe, false)
+}
+
+// RebuildTemplate builds a recipe again, where the platform allows it. The cached build goes once the new one exists.
+func (c *Client) RebuildTemplate(ctx context.Context, recipe driver.Recipe) error {
+	return c.buildTemplate(ctx, recipe, true)
+}
+
+func (c *Client) buildTemplate(ctx context.Context, recipe driver.Recipe, again bool) error {
 	if problems := c.CheckRecipe(recipe); len(problems) > 0 {
 		return problems[0]
 	}
-	_, err := c.prepareTemplate(ctx, recipe)
+	_, err := c.prepareTemplate(ctx, recipe, again)
 	return err
 }
 
 // ForgetTemplate drops a recipe from the cache, where the platform allows it.
-func (c *Client) ForgetTemplate(ctx context.Context, recipe Recipe) error {
-	if _, native := c.platform.(TemplateBuilder); native {
+func (c *Client) ForgetTemplate(ctx context.Context, recipe driver.Recipe) error {
+	if _, native := c.platform.(driver.TemplateBuilder); native {
 		return nil
 	}
-	return c.DeleteCheckpoint(ctx, CheckpointRef{Name: c.cacheName(recipe)})
+	return c.DeleteCheckpoint(ctx, driver.CheckpointRef{Name: c.cacheName(recipe)})
 }
 
-func (c *Client) cacheName(recipe Recipe) string {
-	if recipe.Image == "" {
-		recipe.Image = c.Capabilities(BootDefault).DefaultImage
-	}
+func (c *Client) cacheName(recipe driver.Recipe) string {
+	recipe.Image = cmp.Or(recipe.Image, c.capabilities.DefaultImage)
 	return internalPrefix + recipe.ID()
 }
 
-// prepareTemplate builds a recipe if the cache lacks it, and says how to boot from it.
-func (c *Client) prepareTemplate(ctx context.Context, recipe Recipe) (Boot, error) {
-	if native, ok := c.platform.(TemplateBuilder); ok {
-		return Boot{Kind: BootTemplate, Template: recipe}, Blame("steps", native.BuildTemplate(ctx, recipe))
+// prepareTemplate builds a recipe if the cache lacks it or again is set, and returns how to boot from it.
+func (c *Client) prepareTemplate(ctx context.Context, recipe driver.Recipe, again bool) (driver.Boot, error) {
+	if native, ok := c.platform.(driver.TemplateBuilder); ok {
+		recipe.Steps = slices.Clone(recipe.Steps)
+		for index, step := range recipe.Steps {
+			recipe.Steps[index] = process.StepCommand(step)
+		}
+		return driver.Boot{Kind: driver.BootTemplate, Template: recipe}, driver.WithAttribute("steps", native.BuildTemplate(ctx, recipe))
 	}
-	name := c.cacheName(recipe)
-	cached, err := c.platform.Checkpoint(ctx, CheckpointRef{Name: name})
-	if errors.Is(err, ErrNotFound) {
-		cached, err = c.buildOnce(ctx, recipe, name)
+	checkpoints, err := c.checkpoints()
+	if err != nil {
+		return driver.Boot{}, err
 	}
-	return Boot{Kind: BootCheckpoint, Checkpoint: cached.Ref()}, err
+	ref := driver.CheckpointRef{Name: c.cacheName(recipe)}
+	cached, err := checkpoints.Checkpoint(ctx, ref)
+	if again || errors.Is(err, driver.ErrNotFound) {
+		cached, err = c.buildLocked(ctx, checkpoints, recipe, again)
+	}
+	return driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: cached.Ref()}, err
 }
 
-func (c *Client) buildOnce(ctx context.Context, recipe Recipe, name string) (Checkpoint, error) {
+func (c *Client) buildLocked(ctx context.Context, checkpoints driver.Checkpoints, recipe driver.Recipe, again bool) (driver.Checkpoint, error) {
+	name := c.cacheName(recipe)
 	unlock, err := c.lock(ctx, name)
 	if err != nil {
-		return Checkpoint{}, fmt.Errorf("waiting for another build of the same template: %w", err)
+		return driver.Checkpoint{}, fmt.Errorf("waiting for another build of the same template: %w", err)
 	}
 	defer unlock()
-	built, err := c.platform.Checkpoint(ctx, CheckpointRef{Name: name})
-	if !errors.Is(err, ErrNotFound) {
-		return built, err
+	var replaces *driver.Checkpoint
+	switch cached, err := checkpoints.Checkpoint(ctx, driver.CheckpointRef{Name: name}); {
+	case err == nil && again:
+		replaces = &cached
+	case !errors.Is(err, driver.ErrNotFound):
+		return cached, err
 	}
-	spec := recipe.builder()
-	spec.Labels = map[string]string{RoleLabel: RoleBuilder, CheckpointLabel: name}
+
+	spec := builderOf(recipe)
+	spec.Labels = map[string]string{driver.RoleLabel: driver.RoleBuilder, driver.CheckpointLabel: name}
 	if deadline, set := ctx.Deadline(); set {
-		spec.Lifetime.TTL = time.Until(deadline).Round(time.Minute) + 2*cleanupTimeout
+		spec.Lifetime.TTL = time.Until(deadline).Round(time.Minute) + 2*wait.GracePeriod
 	}
+	var built driver.Checkpoint
 	builder, err := c.create(ctx, spec, "steps")
 	if err == nil {
-		built, err = c.platform.Capture(ctx, builder.ID, name, nil)
+		built, err = checkpoints.Capture(ctx, builder.ID, name, replaces)
 	}
 	return built, errors.Join(err, c.discard(ctx, builder.ID))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 // foundCheckpoint is what a platform reports of a checkpoint.
@@ -18,7 +18,7 @@ type foundCheckpoint struct {
 	CreatedAt types.String `tfsdk:"created_at"`
 }
 
-func newFoundCheckpoint(checkpoint client.Checkpoint, where location) foundCheckpoint {
+func newFoundCheckpoint(checkpoint driver.Checkpoint, where location) foundCheckpoint {
 	return foundCheckpoint{where, types.StringValue(checkpoint.ID), textOrNull(checkpoint.Name), timeValue(checkpoint.CreatedAt)}
 }
 
@@ -31,21 +31,21 @@ func (d *checkpointDataSource) Metadata(_ context.Context, request datasource.Me
 func (d *checkpointDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
 		MarkdownDescription: "One checkpoint in the provider's scope, to pass as a sandbox's `checkpoint`. A new capture under its name replaces the sandboxes booted from it. " +
-			supportedOn(client.FeatureCheckpoint),
-		Attributes: lookedUp(foundAttributes(), client.FeatureCheckpointName),
+			supportedOn(driver.FeatureCheckpoint),
+		Attributes: lookedUp(foundAttributes(), driver.FeatureCheckpointName),
 	}
 }
 
 func (d *checkpointDataSource) ValidateConfig(ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
-	if config, ok := read[foundCheckpoint](ctx, request.Config, &response.Diagnostics); ok && d.require(client.FeatureCheckpoint, "id", &response.Diagnostics) {
-		d.validateLookUp(config.ID, config.Name, client.FeatureCheckpointName, &response.Diagnostics)
+	if config, ok := read[foundCheckpoint](ctx, request.Config, &response.Diagnostics); ok && d.require(driver.FeatureCheckpoint, "id", &response.Diagnostics) {
+		d.validateLookUp(config.ID, config.Name, driver.FeatureCheckpointName, &response.Diagnostics)
 	}
 }
 
 func (d *checkpointDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
 	readData(ctx, d.connection, request, response, "Cannot find the checkpoint", func(ctx context.Context, model *foundCheckpoint, where location) error {
-		checkpoint, err := lookUp(ctx, "checkpoint", model.ID, model.Name, where, func(ctx context.Context, id string) (client.Checkpoint, error) {
-			return d.client.Checkpoint(ctx, client.CheckpointRef{ID: id})
+		checkpoint, err := lookUp(ctx, "checkpoint", model.ID, model.Name, where, func(ctx context.Context, id string) (driver.Checkpoint, error) {
+			return d.client.Checkpoint(ctx, driver.CheckpointRef{ID: id})
 		}, d.client.FindCheckpointByName)
 		*model = newFoundCheckpoint(checkpoint, where)
 		return err
@@ -64,7 +64,7 @@ func (d *checkpointListDataSource) Metadata(_ context.Context, request datasourc
 
 func (d *checkpointListDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The checkpoints in the provider's scope, less those behind templates. " + supportedOn(client.FeatureCheckpoint),
+		MarkdownDescription: "The checkpoints in the provider's scope, less those behind templates. " + supportedOn(driver.FeatureCheckpoint),
 		Attributes: map[string]schema.Attribute{"checkpoints": schema.ListNestedAttribute{
 			MarkdownDescription: "All of them, oldest first.", Computed: true, NestedObject: schema.NestedAttributeObject{Attributes: foundAttributes()},
 		}},

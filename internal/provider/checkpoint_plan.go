@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 type checkpointModel struct {
@@ -21,49 +22,73 @@ type checkpointModel struct {
 	Overwrite types.Bool     `tfsdk:"overwrite"`
 	CreatedAt types.String   `tfsdk:"created_at"`
 	Timeouts  timeouts.Value `tfsdk:"timeouts"`
+
+	// capturedFrom is what private state holds under capturedFromKey.
+	capturedFrom string
 }
 
 // capturedFromKey holds, in private state, the sourceKey of the capture. It outlasts the removal of source.
 const capturedFromKey = "captured_from"
 
-func (m checkpointModel) ref() client.CheckpointRef {
-	return client.CheckpointRef{ID: m.ID.ValueString(), Name: m.Name.ValueString()}
+func (m checkpointModel) ref() driver.CheckpointRef {
+	return driver.CheckpointRef{ID: m.ID.ValueString(), Name: m.Name.ValueString()}
 }
 
 // imported tells that the checkpoint was imported, and no apply has adopted its configuration yet.
 func (m checkpointModel) imported() bool { return m.Overwrite.IsNull() }
 
-func (m checkpointModel) capturedFrom(ctx context.Context) string {
-	return sourceKey(ctx, m.Source).ValueString()
+func (m checkpointModel) sourceKey(ctx context.Context) types.String {
+	return fromObject(ctx, m.Source, sourceModel.key)
+}
+
+// checkpointArguments have no spec: the resource passes its naming and its source's ID.
+func checkpointArguments() arguments[checkpointModel, struct{}] {
+	return arguments[checkpointModel, struct{}]{
+		{
+			name: "name", about: "Its name, unique in the scope. Where snapshots have no names, only state holds it.", byDefault: "a generated one",
+			attribute:  schema.StringAttribute{Optional: true, Computed: true, Validators: checks(client.CheckCheckpointName)},
+			features:   needs(driver.FeatureCheckpoint),
+			onChange:   inPlace,
+			changeNote: "Changes in place, on a platform that can rename.",
+		},
+		{
+			name: "source", about: "The sandbox to capture: the resource itself, or `{ id = \"...\" }`. Removing it keeps the capture.",
+			attribute:  sourceAttribute(),
+			features:   needs(driver.FeatureCheckpoint),
+			onChange:   capturesAgain,
+			changeNote: "A change of its `spec_hash` captures again, in place, and its expiry does not.",
+			same: func(ctx context.Context, plan, state checkpointModel) bool {
+				return plan.Source.IsNull() || plan.sourceKey(ctx).Equal(types.StringValue(state.capturedFrom))
+			},
+		},
+		{
+			name: "triggers", about: "Any values that the capture depends on.", byDefault: "none",
+			attribute: optionalMap(nil),
+			features:  needs(driver.FeatureCheckpoint),
+			onChange:  capturesAgain,
+			same: func(ctx context.Context, plan, state checkpointModel) bool {
+				// Triggers that are removed together with the source ask for nothing.
+				return sameTexts(ctx, plan.Triggers, state.Triggers) || plan.Source.IsNull() && plan.Triggers.IsNull()
+			},
+		},
+		{
+			name: "overwrite", about: "Lets it replace another checkpoint that has its name.", byDefault: "`false`",
+			attribute: schema.BoolAttribute{Optional: true, Computed: true},
+			features:  needs(driver.FeatureCheckpoint),
+			onChange:  stateOnly,
+		},
+	}
 }
 
 func (r *checkpointResource) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
-	const capturesAgain = "A change captures again, in place."
-	response.Schema = schema.Schema{
-		Version: stateVersion,
-		MarkdownDescription: "A capture of a running sandbox's files, which outlives the sandbox. Capturing again is an update: " +
+	response.Schema = checkpointArguments().schema(
+		"A capture of a running sandbox's files, which outlives the sandbox. Capturing again is an update: "+
 			"the old capture goes only when the new one exists.",
-		Attributes: attributes(locationAttributes(), map[string]schema.Attribute{
+		locationAttributes(), map[string]schema.Attribute{
 			"id":         computedText("New with each capture, and kept by a rename."),
 			"created_at": computedText("When it was captured, in RFC 3339."),
-			"name": schema.StringAttribute{
-				MarkdownDescription: describe("Its name, unique in the scope. Where snapshots have no names, only state holds it.", "a generated one", client.FeatureCheckpoint,
-					"Changes in place, on a platform that can rename."),
-				Optional: true, Computed: true, Validators: checks(client.CheckCheckpointName),
-			},
-			"source": sourceAttribute(describe("The sandbox to capture: the resource itself, or `{ id = \"...\" }`. Removing it keeps the capture.",
-				"", client.FeatureCheckpoint, "A change of its `spec_hash` captures again, in place, and its expiry does not.")),
-			"triggers": schema.MapAttribute{
-				MarkdownDescription: describe("Any values that the capture depends on.", "none", client.FeatureCheckpoint, capturesAgain),
-				ElementType:         types.StringType, Optional: true,
-			},
-			"overwrite": schema.BoolAttribute{
-				MarkdownDescription: describe("Lets it replace another checkpoint that has its name.", "`false`", client.FeatureCheckpoint, inPlace),
-				Optional:            true, Computed: true,
-			},
-		}),
-		Blocks: map[string]schema.Block{"timeouts": timeoutsBlock(ctx, defaultCreateTimeout, true)},
-	}
+		})
+	response.Schema.Blocks["timeouts"] = timeoutsBlock(ctx, defaultCreateTimeout, true)
 }
 
 func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
@@ -75,7 +100,7 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	if !ok {
 		return
 	}
-	r.require(client.FeatureCheckpoint, "source", diagnostics)
+	r.require(driver.FeatureCheckpoint, "source", diagnostics)
 	if plan.Overwrite.IsNull() {
 		plan.Overwrite = types.BoolValue(false)
 	}
@@ -83,10 +108,8 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	captures := true
 	if !request.State.Raw.IsNull() {
 		kept, _ = read[checkpointModel](ctx, request.State, diagnostics)
-		newSource := sourceKey(ctx, plan.Source).IsUnknown() || !plan.Source.IsNull() && plan.capturedFrom(ctx) != recall[string](ctx, request.Private, capturedFromKey)
-		// Triggers that go together with the source ask for nothing.
-		newTriggers := !sameTexts(ctx, plan.Triggers, kept.Triggers) && (!plan.Source.IsNull() || !plan.Triggers.IsNull())
-		captures = !kept.imported() && (newSource || newTriggers)
+		kept.capturedFrom = recall[string](ctx, request.Private, capturedFromKey)
+		captures = !kept.imported() && len(checkpointArguments().changed(ctx, plan, kept).needingNew(plan, kept, driver.Capabilities{})) > 0
 	}
 	plan.location, plan.ID, plan.CreatedAt = kept.location, kept.ID, kept.CreatedAt
 	if plan.Name.IsNull() {
@@ -96,7 +119,7 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 		plan.ID, plan.CreatedAt = types.StringUnknown(), types.StringUnknown()
 	}
 	if !captures && !plan.Name.IsUnknown() && !plan.Name.Equal(kept.Name) {
-		r.require(client.FeatureRename, "name", diagnostics)
+		r.require(driver.FeatureRename, "name", diagnostics)
 	}
 	if captures && plan.Source.IsNull() {
 		diagnostics.AddAttributeError(path.Root("source"), "Nothing to capture",

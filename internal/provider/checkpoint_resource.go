@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 type checkpointResource struct {
@@ -30,20 +32,25 @@ func (m checkpointModel) naming() client.Naming {
 	return client.Naming{Name: m.Name.ValueString(), Overwrite: m.Overwrite.ValueBool()}
 }
 
-func (m *checkpointModel) fill(checkpoint client.Checkpoint) {
+func (m *checkpointModel) fill(checkpoint driver.Checkpoint) {
 	m.ID, m.Name, m.CreatedAt = types.StringValue(checkpoint.ID), textOrNull(checkpoint.Name), timeValue(checkpoint.CreatedAt)
 }
 
+// leftElsewhere lets go only of a checkpoint that has a source to be captured from again.
+func (m checkpointModel) leftElsewhere(err error, diagnostics *diag.Diagnostics) bool {
+	return !m.Source.IsNull() && leftElsewhere(err, "Checkpoint "+m.ref().String(), m.location, diagnostics)
+}
+
 // capture fills in the plan, and tells whether there is a new capture, which there can be even with an error.
-func (r *checkpointResource) capture(ctx context.Context, plan *checkpointModel, previous *client.Checkpoint) (bool, error) {
+func (r *checkpointResource) capture(ctx context.Context, plan *checkpointModel, previous *driver.Checkpoint) (bool, error) {
 	if plan.Name.IsUnknown() {
-		plan.Name = types.StringValue("checkpoint-" + client.RandomName(10))
+		plan.Name = types.StringValue("checkpoint-" + driver.RandomName(10))
 	}
 	checkpoint, err := r.client.Capture(ctx, object[sourceModel](ctx, plan.Source).ID.ValueString(), plan.naming(), previous)
 	if checkpoint.ID != "" {
 		plan.fill(checkpoint)
 	}
-	return checkpoint.ID != "", client.Blame("source", err)
+	return checkpoint.ID != "", driver.WithAttribute("source", err)
 }
 
 func (r *checkpointResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
@@ -61,7 +68,7 @@ func (r *checkpointResource) Create(ctx context.Context, request resource.Create
 	}
 	if failed(diagnostics, "Cannot capture the checkpoint", err); captured {
 		diagnostics.Append(response.State.Set(ctx, plan)...)
-		remember(ctx, response.Private, capturedFromKey, plan.capturedFrom(ctx), diagnostics)
+		remember(ctx, response.Private, capturedFromKey, plan.sourceKey(ctx).ValueString(), diagnostics)
 		setIdentity(ctx, response.Identity, plan.ID, diagnostics)
 	}
 }
@@ -80,20 +87,20 @@ func (r *checkpointResource) Read(ctx context.Context, request resource.ReadRequ
 	if importing {
 		state.location, err = r.locate(ctx)
 	} else {
-		err = r.confirm(ctx, state.location)
+		err = r.confirm(ctx, state.location, state.ID)
 	}
-	var checkpoint client.Checkpoint
+	var checkpoint driver.Checkpoint
 	if err == nil {
 		checkpoint, err = r.client.Checkpoint(ctx, state.ref())
 	}
-	if importing && errors.Is(err, client.ErrNotFound) && r.client.NamesCheckpoints() {
-		checkpoint, err = r.client.Checkpoint(ctx, client.CheckpointRef{Name: state.ID.ValueString()})
+	if importing && errors.Is(err, driver.ErrNotFound) && r.client.Supports(driver.FeatureCheckpointName) {
+		checkpoint, err = r.client.Checkpoint(ctx, driver.CheckpointRef{Name: state.ID.ValueString()})
 	}
-	if gone := errors.Is(err, client.ErrNotFound); gone && !importing && state.Source.IsNull() {
+	if gone := errors.Is(err, driver.ErrNotFound); gone && !importing && state.Source.IsNull() {
 		// It cannot be planned anew, and an error would block even a destroy.
 		remember(ctx, response.Private, capturedFromKey, "", diagnostics)
 		diagnostics.AddWarning("Checkpoint "+state.ref().String()+" has been deleted", "Nothing can boot from it. Set source to capture it again, or remove the resource.")
-	} else if gone {
+	} else if gone || state.leftElsewhere(err, diagnostics) {
 		response.State.RemoveResource(ctx)
 	} else if !failed(diagnostics, "Cannot read checkpoint "+state.ref().String(), err) {
 		state.fill(checkpoint)
@@ -112,12 +119,12 @@ func (r *checkpointResource) Update(ctx context.Context, request resource.Update
 	ctx, cancel := limit(ctx, "update", plan.Timeouts.Update, defaultCreateTimeout)
 	defer cancel()
 	var captured bool
-	err := r.confirm(ctx, state.location)
+	err := r.confirm(ctx, state.location, state.ID)
 	switch {
 	case err == nil && plan.ID.IsUnknown():
-		captured, err = r.capture(ctx, &plan, &client.Checkpoint{ID: state.ID.ValueString(), Name: state.Name.ValueString()})
+		captured, err = r.capture(ctx, &plan, &driver.Checkpoint{ID: state.ID.ValueString(), Name: state.Name.ValueString()})
 	case err == nil && !plan.Name.Equal(state.Name):
-		err = client.Blame("name", r.client.RenameCheckpoint(ctx, state.ref(), plan.naming()))
+		err = driver.WithAttribute("name", r.client.RenameCheckpoint(ctx, state.ref(), plan.naming()))
 	}
 	if failed(diagnostics, "Cannot update checkpoint "+state.ref().String(), err) && !captured {
 		return
@@ -125,7 +132,7 @@ func (r *checkpointResource) Update(ctx context.Context, request resource.Update
 	diagnostics.Append(response.State.Set(ctx, plan)...)
 	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
 	if captured || state.imported() {
-		remember(ctx, response.Private, capturedFromKey, plan.capturedFrom(ctx), diagnostics)
+		remember(ctx, response.Private, capturedFromKey, plan.sourceKey(ctx).ValueString(), diagnostics)
 	}
 }
 
@@ -136,9 +143,11 @@ func (r *checkpointResource) Delete(ctx context.Context, request resource.Delete
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
-	err := r.confirm(ctx, state.location)
+	err := r.confirm(ctx, state.location, state.ID)
 	if err == nil {
 		err = r.client.DeleteCheckpoint(ctx, state.ref())
 	}
-	failed(&response.Diagnostics, "Cannot delete checkpoint "+state.ref().String(), err)
+	if !state.leftElsewhere(err, &response.Diagnostics) {
+		failed(&response.Diagnostics, "Cannot delete checkpoint "+state.ref().String(), err)
+	}
 }

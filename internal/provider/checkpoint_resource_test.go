@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 func TestCheckpointsAndForksFollowContentsAndNotExpiry(t *testing.T) {
@@ -32,7 +33,7 @@ resource "sandbox" "fork" { fork_of = sandbox.builder }
 		}
 		first, renamed, ofCopy := "", "renamed", update
 		steps := []resource.TestStep{{Config: config("one", "seed"), Check: copiesHold("one")}}
-		if !a.can(client.FeatureRename) {
+		if !a.can(driver.FeatureRename) {
 			steps = append(steps, resource.TestStep{Config: config("one", renamed), ExpectError: says("name ", "does not support name changes")})
 			renamed, ofCopy = "seed", noop
 		}
@@ -59,14 +60,14 @@ resource "sandbox" "fork" { fork_of = sandbox.builder }
 	})
 }
 
-func (a *acceptance) checkpoints() []client.Checkpoint {
+func (a *acceptance) checkpoints() []driver.Checkpoint {
 	checkpoints, err := a.Client.ListCheckpoints(a.Context())
 	require.NoError(a, err)
 	return checkpoints
 }
 
 func TestCheckpointThatSomeoneElseOverwrote(t *testing.T) {
-	onEachPlatformWith(t, client.FeatureCheckpointName, func(a *acceptance) {
+	onEachPlatformWith(t, driver.FeatureCheckpointName, func(a *acceptance) {
 		config := func(overwrite bool) string {
 			return fmt.Sprintf(`
 resource "sandbox" "a" {}
@@ -76,7 +77,7 @@ resource "sandbox_checkpoint" "a" {
   overwrite = %t
 }`, overwrite)
 		}
-		var theirs client.Checkpoint
+		var theirs driver.Checkpoint
 		usurp := func() {
 			var err error
 			theirs, err = a.Client.Capture(a.Context(), a.id("sandbox.a"), client.Naming{Name: "shared", Overwrite: true}, nil)
@@ -88,7 +89,7 @@ resource "sandbox_checkpoint" "a" {
 			resource.TestStep{Config: config(true), ConfigPlanChecks: plans(actions{"sandbox_checkpoint.a": create})},
 			resource.TestStep{PreConfig: usurp, Config: `resource "sandbox" "a" {}`},
 		)
-		require.Equal(a, []client.Checkpoint{theirs}, a.checkpoints())
+		require.Equal(a, []driver.Checkpoint{theirs}, a.checkpoints())
 	})
 }
 

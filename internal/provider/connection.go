@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -11,7 +12,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/spec/quantity"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/formats/quantity"
 )
 
 const (
@@ -27,6 +29,25 @@ type connection struct {
 	client *client.Client
 	// settled means that the platform's settings are known, so the client may call it.
 	settled bool
+	// refreshed holds the sandboxes, and built the templates, that this plan or apply has refreshed or built.
+	refreshed, built *idSet
+}
+
+type idSet struct{ ids sync.Map }
+
+func (s *idSet) add(id types.String) { s.ids.Store(id.ValueString(), true) }
+
+func (s *idSet) has(id types.String) bool {
+	_, found := s.ids.Load(id.ValueString())
+	return found
+}
+
+// capabilities returns none while the platform is unknown.
+func (c connection) capabilities(boot driver.BootKind) driver.Capabilities {
+	if c.client == nil {
+		return driver.Capabilities{}
+	}
+	return c.client.Capabilities(boot)
 }
 
 // resourceBase is embedded in each resource.
@@ -40,6 +61,10 @@ func (r *resourceBase) Configure(_ context.Context, request resource.ConfigureRe
 type location struct {
 	Platform types.String `tfsdk:"platform"`
 	Scope    types.String `tfsdk:"scope"`
+}
+
+func (l location) place() string {
+	return l.Platform.ValueString() + " (" + l.Scope.ValueString() + ")"
 }
 
 // plannedLocation leaves the scope unknown, since finding it may take the network.
@@ -62,19 +87,29 @@ func (c connection) locate(ctx context.Context) (location, error) {
 
 var errElsewhere = errors.New("the provider points elsewhere")
 
-// confirm gives errElsewhere unless the provider points where a resource lives. Looking for
+// confirm returns errElsewhere unless the provider points where a resource lives. Looking for
 // the resource anywhere else would find it gone, and leave it running.
-func (c connection) confirm(ctx context.Context, recorded location) error {
+func (c connection) confirm(ctx context.Context, recorded location, id types.String) error {
 	pointed := c.client.Name()
 	if pointed == recorded.Platform.ValueString() {
-		current, err := c.locate(ctx)
-		if err != nil || current == recorded {
+		if here, err := c.client.InScope(ctx, recorded.Scope.ValueString(), id.ValueString()); here || err != nil {
 			return err
 		}
-		pointed += " (" + current.Scope.ValueString() + ")"
+		scope, _ := c.client.Scope(ctx)
+		pointed += " (" + scope + ")"
 	}
-	return fmt.Errorf("%w: this resource lives on %s (%s), and the provider is set to %s. Point the provider back and destroy it there, "+
-		"or forget it with \"terraform state rm\" or \"tofu state rm\"", errElsewhere, recorded.Platform.ValueString(), recorded.Scope.ValueString(), pointed)
+	return fmt.Errorf("%w: this resource lives on %s, and the provider is set to %s. Point the provider back and destroy it there, "+
+		`or forget it with "terraform state rm" or "tofu state rm"`, errElsewhere, recorded.place(), pointed)
+}
+
+// leftElsewhere turns errElsewhere into a warning, for a resource that can be made again and so must block no run.
+func leftElsewhere(err error, what string, recorded location, diagnostics *diag.Diagnostics) bool {
+	if !errors.Is(err, errElsewhere) {
+		return false
+	}
+	diagnostics.AddWarning("The provider points elsewhere",
+		fmt.Sprintf("%s lives on %s. It stays there and leaves this state, and an apply makes a new one here.", what, recorded.place()))
+	return true
 }
 
 // timeoutOf is a method of a timeouts block.
@@ -91,13 +126,13 @@ func limitRead(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // require refuses, on an attribute, a feature that the platform lacks. It passes while the platform is unknown.
-func (c connection) require(feature client.Feature, attribute string, diagnostics *diag.Diagnostics) bool {
+func (c connection) require(feature driver.Feature, attribute string, diagnostics *diag.Diagnostics) bool {
 	if c.client == nil {
 		return true
 	}
-	err := c.client.Capabilities(client.BootDefault).Require(feature)
+	err := c.client.Capabilities(driver.BootDefault).Require(feature)
 	if err != nil {
-		refuse(diagnostics, &client.AttributeError{Attribute: attribute, Err: err})
+		refuse(diagnostics, &driver.AttributeError{Attribute: attribute, Err: err})
 	}
 	return err == nil
 }

@@ -5,11 +5,11 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 // anywhere is a feature that no platform refuses.
-const anywhere client.Feature = ""
+const anywhere driver.Feature = ""
 
 func TestFindingSandboxes(t *testing.T) {
 	onEachPlatformWith(t, anywhere, func(a *acceptance) {
@@ -33,12 +33,12 @@ data "sandbox_list" "stopped" { status = "stopped" }
 			resource.TestCheckResourceAttrPair("data.sandbox.by_id", "scope", "sandbox.web", "scope"),
 		}
 		steps := []resource.TestStep{{Config: made}, {Config: made + `data "sandbox" "a" { id = "00000000-0000-4000-8000-000000000000" }`, ExpectError: says("id = ", "No sandbox has the id")}}
-		if a.can(client.FeatureFindByName) {
+		if a.can(driver.FeatureFindByName) {
 			found += `data "sandbox" "by_name" { name = "PR #42" }` + "\n"
 			checks = append(checks, resource.TestCheckResourceAttrPair("data.sandbox.by_name", "id", "sandbox.web", "id"))
 			steps = append(steps, resource.TestStep{Config: made + `data "sandbox" "a" { name = "twin" }`, ExpectError: says(`2 have the name "twin"`)})
 		}
-		if a.can(client.FeatureFindByLabels) {
+		if a.can(driver.FeatureFindByLabels) {
 			found += `data "sandbox_list" "web" { labels = { team = "web" } }`
 			checks = append(checks, has("data.sandbox_list.web.sandboxes.#", "1", "data.sandbox_list.web.sandboxes.0.labels.team", "web"))
 		}
@@ -57,7 +57,7 @@ resource "sandbox_checkpoint" "a" {
 }
 `
 		key := `name = "seed"`
-		if !a.can(client.FeatureCheckpointName) {
+		if !a.can(driver.FeatureCheckpointName) {
 			key = "id = sandbox_checkpoint.a.id"
 		}
 		a.run([]resource.TestStep{

@@ -3,39 +3,24 @@ package provider
 import (
 	"slices"
 	"strings"
+	"sync"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/platforms"
 )
 
-// What changing an argument does.
-const (
-	replaces  = "A change replaces the resource."
-	inPlace   = "Changes in place."
-	runsAgain = "A change runs the command again."
-)
+var platformCapabilities = sync.OnceValue(platforms.Capabilities)
 
-// everywhere stands for the feature of an argument that no platform refuses.
-const everywhere client.Feature = ""
-
-// describe documents an argument. Its platforms come from their capabilities, so they cannot go stale.
-func describe(meaning, byDefault string, feature client.Feature, onChange string, alsoNeeds ...client.Feature) string {
-	if byDefault != "" {
-		meaning += " Default: " + byDefault + "."
-	}
-	return meaning + " " + supportedOn(append(alsoNeeds, feature)...) + " " + onChange
-}
-
-func supportedOn(features ...client.Feature) string {
+// supportedOn lists, for the manual, the platforms that have all of some features.
+func supportedOn(features ...driver.Feature) string {
 	var names []string
-	for _, platform := range platforms {
-		if !slices.ContainsFunc(features, func(feature client.Feature) bool {
-			return platform.capabilities(client.BootDefault).Require(feature) != nil
-		}) {
-			names = append(names, platform.name)
+	for _, platform := range platformCapabilities() {
+		if !slices.ContainsFunc(features, func(feature driver.Feature) bool { return !platform.Supports(feature) }) {
+			names = append(names, platform.Platform)
 		}
 	}
 	switch len(names) {
-	case len(platforms):
+	case len(platforms.All):
 		return "Platforms: all."
 	case 0:
 		return "Platforms: none."

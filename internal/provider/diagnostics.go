@@ -5,12 +5,13 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 // failed reports an error, if there is one, on the attribute that caused it.
@@ -23,10 +24,10 @@ func failed(diagnostics *diag.Diagnostics, summary string, err error) bool {
 		detail = strings.ReplaceAll(detail, context.Canceled.Error(), "the run was interrupted")
 	}
 	detail = sentence(errors.New(detail))
-	if strings.Contains(detail, "no space left on device") {
+	if errors.Is(err, syscall.ENOSPC) {
 		detail += "\n\nThe disk is full: free some space and apply again."
 	}
-	if tied, ok := errors.AsType[*client.AttributeError](err); ok && tied.Attribute != "" {
+	if tied, ok := errors.AsType[*driver.AttributeError](err); ok && tied.Attribute != "" {
 		diagnostics.AddAttributeError(pathOf(tied.Attribute), summary, detail)
 	} else {
 		diagnostics.AddError(summary, detail)
@@ -34,17 +35,21 @@ func failed(diagnostics *diag.Diagnostics, summary string, err error) bool {
 	return true
 }
 
-// pathOf reads an attribute's name, or what client.InBlock gives.
+// pathOf reads the path of a driver.AttributeError.
 func pathOf(attribute string) path.Path {
-	if parts := strings.Split(attribute, "."); len(parts) == 3 {
-		index, _ := strconv.Atoi(parts[1])
-		return path.Root(parts[0]).AtListIndex(index).AtName(parts[2])
+	found := path.Empty()
+	for step := range strings.SplitSeq(attribute, ".") {
+		if index, err := strconv.Atoi(step); err == nil {
+			found = found.AtListIndex(index)
+		} else {
+			found = found.AtName(step)
+		}
 	}
-	return path.Root(attribute)
+	return found
 }
 
 // refuse reports what a platform cannot do.
-func refuse(diagnostics *diag.Diagnostics, problems ...error) {
+func refuse(diagnostics *diag.Diagnostics, problems ...*driver.AttributeError) {
 	for _, problem := range problems {
 		failed(diagnostics, "Not possible on this platform", problem)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/spec/dotenv"
+	"terraform-provider-sandbox/internal/formats/dotenv"
 )
 
 type dotenvFunction struct{}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/action/schema"
 	resourceschema "github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
-	"terraform-provider-sandbox/internal/client/output"
+	"terraform-provider-sandbox/internal/support/output"
 )
 
 type execAction struct{ connection }
@@ -29,7 +29,11 @@ func (a *execAction) Configure(_ context.Context, request action.ConfigureReques
 }
 
 func (a *execAction) Schema(_ context.Context, _ action.SchemaRequest, response *action.SchemaResponse) {
-	shared := execSchema("")
+	declared := commandArguments()
+	for index := range declared {
+		declared[index].onChange = "" // An action has no state to change.
+	}
+	shared := declared.schema("")
 	response.Schema = schema.Schema{
 		MarkdownDescription: "Runs a command in a sandbox and streams its output. It needs Terraform 1.14 or later. " +
 			"For OpenTofu, and for a command that others must wait for or read, use the `sandbox_exec` resource.",
@@ -66,19 +70,19 @@ func actionAttributes(arguments map[string]resourceschema.Attribute) map[string]
 }
 
 func (a *execAction) ValidateConfig(ctx context.Context, request action.ValidateConfigRequest, response *action.ValidateConfigResponse) {
-	if config, ok := read[execArguments](ctx, request.Config, &response.Diagnostics); ok {
+	if config, ok := read[commandModel](ctx, request.Config, &response.Diagnostics); ok {
 		config.validate(ctx, &response.Diagnostics)
 	}
 }
 
 func (a *execAction) ModifyPlan(ctx context.Context, request action.ModifyPlanRequest, response *action.ModifyPlanResponse) {
-	if config, ok := read[execArguments](ctx, request.Config, &response.Diagnostics); ok {
+	if config, ok := read[commandModel](ctx, request.Config, &response.Diagnostics); ok {
 		a.checkCommand(ctx, config, &response.Diagnostics)
 	}
 }
 
 func (a *execAction) Invoke(ctx context.Context, request action.InvokeRequest, response *action.InvokeResponse) {
-	config, ok := read[execArguments](ctx, request.Config, &response.Diagnostics)
+	config, ok := read[commandModel](ctx, request.Config, &response.Diagnostics)
 	if !ok {
 		return
 	}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"io"
 
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/output"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/output"
 )
 
 // capturedBytes is how much of each stream state holds.
@@ -24,7 +23,7 @@ var (
 )
 
 type execModel struct {
-	execArguments
+	commandModel
 	execOutcome
 	Triggers      types.Map  `tfsdk:"triggers"`
 	CaptureOutput types.Bool `tfsdk:"capture_output"`
@@ -44,18 +43,9 @@ func (r *execResource) Metadata(_ context.Context, request resource.MetadataRequ
 }
 
 func (r *execResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
-	response.Schema = execSchema(runsAgain)
-	response.Schema.Version = stateVersion
-	response.Schema.MarkdownDescription = "Runs a command in a sandbox once, and again when its arguments, files, `triggers` or sandbox change. " +
+	const description = "Runs a command in a sandbox once, and again when its arguments, files, `triggers` or sandbox change. " +
 		"What depends on it waits for it. A failure is not recorded, so the next apply runs it again."
-	response.Schema.Attributes = attributes(response.Schema.Attributes, locationAttributes(), map[string]schema.Attribute{
-		"triggers": schema.MapAttribute{
-			MarkdownDescription: describe("Any values that the command depends on.", "none", client.FeatureExec, runsAgain),
-			ElementType:         types.StringType, Optional: true,
-		},
-		"capture_output": schema.BoolAttribute{
-			MarkdownDescription: describe("Keeps `stdout` and `stderr` in state.", "`false`", client.FeatureExec, runsAgain), Optional: true,
-		},
+	response.Schema = execArguments().schema(description, locationAttributes(), map[string]schema.Attribute{
 		"id":        computedText("New with each run."),
 		"exit_code": schema.Int64Attribute{MarkdownDescription: "The command's exit code. Null with `detach`.", Computed: true},
 		"stdout":    computedText("With `capture_output`, the last 1 MiB of standard output. Bytes that are not UTF-8 become U+FFFD."),
@@ -79,24 +69,14 @@ func (r *execResource) ModifyPlan(ctx context.Context, request resource.ModifyPl
 	if !ok {
 		return
 	}
-	r.checkCommand(ctx, plan.execArguments, diagnostics)
-	plan.Files, plan.Secrets = hashFiles(ctx, plan.Files, diagnostics), types.MapNull(types.StringType)
-	session := types.StringUnknown()
+	r.checkCommand(ctx, plan.commandModel, diagnostics)
+	plan.Files, plan.Secrets = hashFiles(ctx, plan.Files, types.String.IsNull, diagnostics), types.MapNull(types.StringType)
 	if request.State.Raw.IsNull() {
-		plan.execOutcome = r.plannedOutcome(plan)
+		plan.execOutcome, plan.Session = r.plannedOutcome(plan), configuredOr(plan.Session, types.StringUnknown())
 	} else {
 		state, _ := read[execModel](ctx, request.State, diagnostics)
-		plan.execOutcome, session = state.execOutcome, state.Session
-		// Terraform passes over the paths whose values are the same, unless they are write-only.
-		for name, attribute := range request.Plan.Schema.GetAttributes() {
-			if !attribute.IsWriteOnly() {
-				response.RequiresReplace.Append(path.Root(name))
-			}
-		}
-		response.RequiresReplace.Append(path.Root("file"), path.Root("download"))
-	}
-	if plan.Session.IsNull() {
-		plan.Session = session
+		plan.execOutcome, plan.Session = state.execOutcome, configuredOr(plan.Session, state.Session)
+		response.RequiresReplace = execArguments().changed(ctx, plan, state).needingNew(plan, state, r.capabilities(driver.BootDefault))
 	}
 	diagnostics.Append(response.Plan.Set(ctx, plan)...)
 }
@@ -120,19 +100,22 @@ func (r *execResource) Create(ctx context.Context, request resource.CreateReques
 		return
 	}
 	if !fullyKnown(ctx, plan.Files) {
-		plan.Files = hashFiles(ctx, config.Files, diagnostics)
+		plan.Files = hashFiles(ctx, plan.Files, types.String.IsUnknown, diagnostics)
 	}
 	stdout, stderr := output.NewTail(capturedBytes), output.NewTail(capturedBytes)
 	toStdout, toStderr := io.Discard, io.Discard
 	if plan.CaptureOutput.ValueBool() {
 		toStdout, toStderr = stdout, stderr
 	}
-	result, where := r.exec(ctx, config.execArguments, toStdout, toStderr, diagnostics)
+	// Only the write-only value comes from the configuration, which also has what ignore_changes leaves out.
+	command := plan.commandModel
+	command.Secrets = config.Secrets
+	result, where := r.exec(ctx, command, toStdout, toStderr, diagnostics)
 	if diagnostics.HasError() {
 		return
 	}
 	plan.Session = types.StringValue(result.Session)
-	plan.execOutcome = execOutcome{location: where, ID: types.StringValue("run-" + client.RandomName(16))}
+	plan.execOutcome = execOutcome{location: where, ID: types.StringValue("run-" + driver.RandomName(16))}
 	if !plan.Detach.ValueBool() {
 		plan.ExitCode = types.Int64Value(int64(result.Code))
 	}

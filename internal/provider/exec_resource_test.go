@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/client/clienttest"
+	"terraform-provider-sandbox/internal/client/drivertest"
 )
 
 func TestExec(t *testing.T) {
@@ -35,11 +35,11 @@ resource "sandbox_exec" "followed" {
   sandbox_id     = sandbox.a.id
   session        = sandbox_exec.started.session
   capture_output = true
-}`, quote(clienttest.AwkwardText+"${{a.B}}"), trigger)
+}`, quote(drivertest.AwkwardText+"${{a.B}}"), trigger)
 		}
 		a.run(
 			resource.TestStep{Config: config(1), Check: has(
-				"sandbox_exec.text.stdout", strings.Repeat(clienttest.AwkwardText+"${{a.B}}", 3), "sandbox_exec.text.exit_code", "2",
+				"sandbox_exec.text.stdout", strings.Repeat(drivertest.AwkwardText+"${{a.B}}", 3), "sandbox_exec.text.exit_code", "2",
 				"sandbox_exec.text.truncated", "false", "sandbox_exec.followed.stdout", "detached\n")},
 			resource.TestStep{
 				Config: config(2), Check: has("sandbox_exec.text.stderr", "run\nrun\n"),

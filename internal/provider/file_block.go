@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"golang.org/x/sync/singleflight"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/files"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/files"
 )
 
 type fileModel struct {
@@ -28,49 +28,87 @@ type fileModel struct {
 	SourceHash types.String `tfsdk:"source_hash"`
 }
 
-func fileBlock(description string) schema.ListNestedBlock {
-	return schema.ListNestedBlock{
-		MarkdownDescription: description,
-		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
-			"path": schema.StringAttribute{
-				MarkdownDescription: "The absolute path in the sandbox. Missing parents are made. A `source` file sent to a path that ends in `/` keeps its name, and a directory's contents join what is there.",
-				Required:            true, Validators: checks(files.CheckPath),
-			},
-			"mode": schema.StringAttribute{
-				MarkdownDescription: "Octal permissions, for every file sent. Default: `0644`, or `0755` for a source that is executable.",
-				Optional:            true, Validators: parses(files.ParseMode),
-			},
-			"content": schema.StringAttribute{MarkdownDescription: "The file's text, which state holds. Set this or `source`.", Optional: true},
-			"source": schema.StringAttribute{
-				MarkdownDescription: "A file or directory on the machine that runs Terraform. Links inside a directory are sent as links.",
-				Optional:            true, Validators: checks(checkNotBlank),
-			},
-			"exclude": schema.ListAttribute{
-				MarkdownDescription: "What to leave out of a directory, written as in `.gitignore`. `.git`, `.terraform`, `.env*`, `*.tfvars`, state and saved plans " +
-					"are always left out, unless a `!pattern` brings them back.",
-				ElementType: types.StringType, Optional: true, Validators: eachElement(files.CheckExclude),
-			},
-			"source_hash": schema.StringAttribute{
-				MarkdownDescription: "Stands for the source's contents. Default: their hash at plan time, unknown while the source is missing. " +
-					"Set it if the source is written during the apply: then nothing is read before.",
-				Optional: true, Computed: true,
-			},
-		}},
-	}
+func fileBlock() *schema.ListNestedBlock {
+	return blockOf(map[string]schema.Attribute{
+		"path": schema.StringAttribute{
+			MarkdownDescription: "The absolute path in the sandbox. Missing parents are made, and directories that exist stay as they are. " +
+				"A `source` file sent to a path that ends in `/` keeps its name, and a directory's contents join what is there.",
+			Required: true, Validators: checks(files.CheckPath),
+		},
+		"mode": schema.StringAttribute{
+			MarkdownDescription: "Octal permissions, for every file sent. Default: `0644`, or `0755` for a source that is executable, less " +
+				"the readers that the source or the overwritten file does not have. An overwritten file keeps its owner.",
+			Optional: true, Validators: parses(files.ParseMode),
+		},
+		"content": schema.StringAttribute{MarkdownDescription: "The file's text, which state holds. Set this or `source`.", Optional: true},
+		"source": schema.StringAttribute{
+			MarkdownDescription: "A file or directory on the machine that runs Terraform. Links inside a directory are sent as links.",
+			Optional:            true, Validators: checks(checkNotBlank),
+		},
+		"exclude": schema.ListAttribute{
+			MarkdownDescription: "What to leave out of a directory, written as in `.gitignore`. `.git`, `.terraform`, `.env*`, `*.tfvars`, state and saved plans " +
+				"are always left out, unless a `!pattern` brings them back.",
+			ElementType: types.StringType, Optional: true, Validators: eachElement(files.CheckExclude),
+		},
+		"source_hash": schema.StringAttribute{
+			MarkdownDescription: "Stands for the source's contents. Default: their hash at plan time, unknown while the source is missing. " +
+				"Set it if the source is written during the apply: then nothing is read before.",
+			Optional: true, Computed: true,
+		},
+	})
 }
 
-func (f fileModel) entry() files.Entry {
-	return files.Entry{
+func (f fileModel) entry() driver.File {
+	return driver.File{
 		Path: f.Path.ValueString(), Mode: parsed(f.Mode, files.ParseMode), Content: f.Content.ValueString(),
 		Source: f.Source.ValueString(), Exclude: stringList(f.Exclude),
 	}
 }
 
-func fileEntries(ctx context.Context, list types.List) (entries []files.Entry) {
+func fileEntries(ctx context.Context, list types.List) (entries []driver.File) {
 	for _, file := range blocks[fileModel](ctx, list) {
 		entries = append(entries, file.entry())
 	}
 	return entries
+}
+
+// hashedFile is a file block's part in spec_hash.
+type hashedFile struct {
+	Path       string   `json:"path"`
+	Mode       uint32   `json:"mode,omitempty"`
+	Content    string   `json:"content,omitempty"`
+	SourceHash string   `json:"source_hash,omitempty"`
+	Exclude    []string `json:"exclude,omitempty"`
+}
+
+func hashedFiles(ctx context.Context, list types.List) (hashed []hashedFile) {
+	for _, file := range blocks[fileModel](ctx, list) {
+		entry := file.entry()
+		hashed = append(hashed, hashedFile{entry.Path, entry.Mode, entry.Content, file.SourceHash.ValueString(), entry.Exclude})
+	}
+	return hashed
+}
+
+// sameFiles reports whether two lists of file blocks write the same, wherever their sources are.
+func sameFiles(ctx context.Context, plan, state types.List) bool {
+	if plan.Equal(state) {
+		return true
+	}
+	return fullyKnown(ctx, plan) && slices.EqualFunc(blocks[fileModel](ctx, plan), blocks[fileModel](ctx, state), func(a, b fileModel) bool {
+		planned, recorded := a.entry(), b.entry()
+		// A source that is a file keeps its name in a directory. If it is missing, it may be one.
+		if info, err := os.Stat(planned.Source); planned.Source != "" && (err != nil || !info.IsDir()) {
+			planned.Path, recorded.Path = files.Target(planned), files.Target(recorded)
+		}
+		// A hash that the provider made covers what exclude leaves, and one that the configuration gives does not.
+		sameExclusions := slices.Equal(planned.Exclude, recorded.Exclude)
+		if !sameExclusions && planned.Source != "" {
+			sum, _ := files.Hash(planned)
+			sameExclusions = sum == b.SourceHash.ValueString()
+		}
+		return cleanPath(textOrNull(planned.Path)) == cleanPath(textOrNull(recorded.Path)) && planned.Mode == recorded.Mode &&
+			planned.Content == recorded.Content && a.SourceHash.Equal(b.SourceHash) && sameExclusions
+	})
 }
 
 func validateFiles(ctx context.Context, list types.List, diagnostics *diag.Diagnostics) {
@@ -88,29 +126,19 @@ func validateFiles(ctx context.Context, list types.List, diagnostics *diag.Diagn
 	}
 }
 
-// warnOfMissingSources is for a plan that destroys a sandbox before it needs them.
-func warnOfMissingSources(ctx context.Context, list types.List, diagnostics *diag.Diagnostics) {
-	for index, file := range blocks[fileModel](ctx, list) {
-		if _, err := os.Stat(file.Source.ValueString()); file.Source.ValueString() != "" && file.SourceHash.IsUnknown() && err != nil {
-			diagnostics.AddAttributeWarning(path.Root("file").AtListIndex(index).AtName("source"), "The source does not exist",
-				fmt.Sprintf("Unless the apply makes %s, it will destroy the sandbox and then fail to create the new one. Check the path.", file.Source))
-		}
-	}
-}
-
 // hashing lets resources that are planned together share one reading of a source.
 var hashing singleflight.Group
 
-// hashFiles fills in each source_hash that the configuration leaves out.
-func hashFiles(ctx context.Context, list types.List, diagnostics *diag.Diagnostics) types.List {
+// hashFiles fills in each source_hash that is unset: null in a configuration, or unknown in a plan.
+func hashFiles(ctx context.Context, list types.List, unset func(types.String) bool, diagnostics *diag.Diagnostics) types.List {
 	elements := list.Elements()
 	for index, file := range blocks[fileModel](ctx, list) {
-		if file.Source.IsNull() || !file.SourceHash.IsNull() {
+		if file.Source.IsNull() || !unset(file.SourceHash) {
 			continue
 		}
 		hash := types.StringUnknown()
 		if entry := file.entry(); fullyKnown(ctx, file.Source, file.Exclude) {
-			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q", entry.Source, entry.Exclude), func() (any, error) { return entry.Hash() })
+			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q", entry.Source, entry.Exclude), func() (any, error) { return files.Hash(entry) })
 			if text, _ := sum.(string); err == nil {
 				hash = types.StringValue(text)
 			} else if !errors.Is(err, fs.ErrNotExist) {
@@ -120,24 +148,14 @@ func hashFiles(ctx context.Context, list types.List, diagnostics *diag.Diagnosti
 		}
 		elements[index] = withAttribute(ctx, elements[index], "source_hash", hash)
 	}
-	if len(elements) == 0 {
-		return list
-	}
-	return types.ListValueMust(list.ElementType(ctx), elements)
-}
-
-func withAttribute(ctx context.Context, value attr.Value, name string, replacement attr.Value) attr.Value {
-	nested, _ := value.(types.Object)
-	attributes := nested.Attributes()
-	attributes[name] = replacement
-	return types.ObjectValueMust(nested.AttributeTypes(ctx), attributes)
+	return withElements(ctx, list, elements)
 }
 
 // checkSources finds a missing source before anything is booted or run.
-func checkSources(entries []files.Entry) error {
+func checkSources(entries []driver.File) error {
 	for index, entry := range entries {
 		if _, err := os.Stat(entry.Source); entry.Source != "" && err != nil {
-			return client.Blame(client.InBlock("file", index, "source"), fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
+			return driver.WithAttribute(driver.BlockPath("file", index, "source"), fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
 		}
 	}
 	return nil

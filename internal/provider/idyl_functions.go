@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/spec/idyl"
-	"terraform-provider-sandbox/internal/spec/quantity"
+	"terraform-provider-sandbox/internal/formats/idyl"
+	"terraform-provider-sandbox/internal/formats/quantity"
 )
 
 type manifestModel struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 
 func (r *sandboxResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The sandboxes in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(everywhere),
+		MarkdownDescription: "The sandboxes in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(),
 		Attributes: map[string]schema.Attribute{
 			"status": schema.StringAttribute{MarkdownDescription: statusFilterDescription, Optional: true, Validators: statusFilterValidators},
 			"labels": schema.MapAttribute{MarkdownDescription: labelsFilterDescription(), ElementType: types.StringType, Optional: true},
@@ -32,25 +32,25 @@ func (r *sandboxResource) List(ctx context.Context, request list.ListRequest, st
 	var diagnostics diag.Diagnostics
 	filter, _ := read[sandboxFilter](ctx, request.Config, &diagnostics)
 	streamList(ctx, r.connection, request, stream, "Cannot list sandboxes",
-		func(ctx context.Context) ([]client.Sandbox, error) { return r.client.Find(ctx, filter.filter()) },
-		func(sandbox client.Sandbox) (string, string) { return sandbox.ID, sandbox.Name },
-		func(model *sandboxModel, sandbox client.Sandbox, where location) {
+		func(ctx context.Context) ([]driver.Sandbox, error) { return r.client.Find(ctx, filter.filter()) },
+		func(sandbox driver.Sandbox) (string, string) { return sandbox.ID, sandbox.Name },
+		func(model *sandboxModel, sandbox driver.Sandbox, where location) {
 			model.location = where
-			model.adopt(ctx, sandbox, r.client.Capabilities(client.BootDefault))
+			model.adopt(ctx, sandbox, r.client.Capabilities(driver.BootDefault))
 		})
 }
 
 func (r *checkpointResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The checkpoints in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(client.FeatureCheckpoint),
+		MarkdownDescription: "The checkpoints in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(driver.FeatureCheckpoint),
 	}
 }
 
 func (r *checkpointResource) List(ctx context.Context, request list.ListRequest, stream *list.ListResultsStream) {
 	streamList(ctx, r.connection, request, stream, "Cannot list checkpoints",
-		func(ctx context.Context) ([]client.Checkpoint, error) { return r.client.ListCheckpoints(ctx) },
-		func(checkpoint client.Checkpoint) (string, string) { return checkpoint.ID, checkpoint.Name },
-		func(model *checkpointModel, checkpoint client.Checkpoint, where location) {
+		func(ctx context.Context) ([]driver.Checkpoint, error) { return r.client.ListCheckpoints(ctx) },
+		func(checkpoint driver.Checkpoint) (string, string) { return checkpoint.ID, checkpoint.Name },
+		func(model *checkpointModel, checkpoint driver.Checkpoint, where location) {
 			model.location = where
 			model.fill(checkpoint)
 		})

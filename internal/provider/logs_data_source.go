@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 type logsDataSource struct{ dataSourceBase }
@@ -27,7 +27,7 @@ func (d *logsDataSource) Metadata(_ context.Context, request datasource.Metadata
 
 func (d *logsDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The end of a service's output. State holds it, so the sandbox's secret variables are masked in it. " + supportedOn(client.FeatureExec),
+		MarkdownDescription: "The end of a service's output. State holds it, so the sandbox's secret variables are masked in it. " + supportedOn(driver.FeatureExec),
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
 			"service":    schema.StringAttribute{MarkdownDescription: "The name of one of its `service` blocks.", Required: true},
@@ -39,14 +39,14 @@ func (d *logsDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, r
 }
 
 func (d *logsDataSource) ValidateConfig(_ context.Context, _ datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
-	d.require(client.FeatureExec, "sandbox_id", &response.Diagnostics)
+	d.require(driver.FeatureExec, "sandbox_id", &response.Diagnostics)
 }
 
 func (d *logsDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
 	readData(ctx, d.connection, request, response, "Cannot read the logs", func(ctx context.Context, logs *logsModel, _ location) error {
 		session, output, err := d.client.Logs(ctx, logs.SandboxID.ValueString(), logs.Service.ValueString())
 		logs.Running = types.BoolValue(session.Running)
-		if errors.Is(err, client.ErrNotRunning) {
+		if errors.Is(err, driver.ErrNotRunning) {
 			return nil // An error would block a destroy, and the apply that brings the sandbox back.
 		}
 		if logs.Output = types.StringValue(output); !session.Running {

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 // foundAttributes are what a sandbox and a checkpoint both have.
@@ -24,14 +24,14 @@ func foundAttributes() map[string]schema.Attribute {
 }
 
 // lookedUp makes id and name the arguments of a data source.
-func lookedUp(attributes map[string]schema.Attribute, byName client.Feature) map[string]schema.Attribute {
+func lookedUp(attributes map[string]schema.Attribute, byName driver.Feature) map[string]schema.Attribute {
 	for name, description := range map[string]string{"id": "Its ID. Set this or `name`.", "name": "Its name. " + supportedOn(byName)} {
 		attributes[name] = schema.StringAttribute{MarkdownDescription: description, Optional: true, Computed: true, Validators: checks(checkNotBlank)}
 	}
 	return attributes
 }
 
-func (c connection) validateLookUp(id, name types.String, byName client.Feature, diagnostics *diag.Diagnostics) {
+func (c connection) validateLookUp(id, name types.String, byName driver.Feature, diagnostics *diag.Diagnostics) {
 	if exactlyOne(diagnostics, path.Empty(), choice{"id", id}, choice{"name", name}); !name.IsNull() && id.IsNull() {
 		c.require(byName, "name", diagnostics)
 	}
@@ -43,8 +43,8 @@ func lookUp[Found any](ctx context.Context, kind string, id, name types.String, 
 		attribute, key, find = "name", name, byName
 	}
 	found, err := find(ctx, key.ValueString())
-	if errors.Is(err, client.ErrNotFound) {
-		err = client.Limit(attribute, "no %s has the %s %s on %s (%s): it may have expired or been deleted, or live in another scope",
+	if errors.Is(err, driver.ErrNotFound) {
+		err = driver.AttributeErrorf(attribute, "no %s has the %s %s on %s (%s): it may have expired or been deleted, or live in another scope",
 			kind, attribute, key, where.Platform.ValueString(), where.Scope.ValueString())
 	}
 	return found, err

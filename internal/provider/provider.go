@@ -1,5 +1,5 @@
 // Package provider is the Terraform side of the provider: schemas, plans and diagnostics.
-// It asks a client what its platform can do, and names platforms only in platforms.go.
+// It asks a client what its platform can do, and names a platform only in vendor_arguments.go.
 package provider
 
 import (
@@ -19,19 +19,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/forward"
+	"terraform-provider-sandbox/internal/platforms"
+	"terraform-provider-sandbox/internal/support/forward"
 )
 
-// Options is what the provider knows of the program that it is part of.
-type Options struct {
-	Version string
-	// Executable is the provider's binary, if the running program is not, as in a test.
-	Executable string
-}
-
-func (o Options) userAgent() string { return "terraform-provider-sandbox/" + o.Version }
-
-type sandboxProvider struct{ options Options }
+type sandboxProvider struct{ options platforms.Options }
 
 var (
 	_ provider.ProviderWithActions   = (*sandboxProvider)(nil)
@@ -47,10 +39,10 @@ func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, re
 		MarkdownDescription: "Ephemeral sandboxes, with one schema on several platforms.",
 		Attributes: map[string]schema.Attribute{
 			"platform": schema.StringAttribute{
-				MarkdownDescription: "Where sandboxes run: " + codeList(platformNames()) + ". Default: `SANDBOX_PLATFORM`, else the only platform block present, else `" +
-					platforms[0].name + "`. With no choice made, several blocks or a vendor's token in the environment are an error.",
+				MarkdownDescription: "Where sandboxes run: " + codeList(platforms.Names()) + ". Default: `SANDBOX_PLATFORM`, else the only platform block present, else `" +
+					platforms.All[0].Name + "`. With no choice made, several blocks or a vendor's token in the environment are an error.",
 				Optional:   true,
-				Validators: []validator.String{stringvalidator.OneOf(platformNames()...)},
+				Validators: []validator.String{stringvalidator.OneOf(platforms.Names()...)},
 			},
 			"reference_values": schema.MapAttribute{
 				MarkdownDescription: "Values for `variable_references` by `Service.VAR`, on platforms that cannot resolve references. " +
@@ -61,41 +53,44 @@ func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, re
 		},
 		Blocks: map[string]schema.Block{},
 	}
-	for _, platform := range platforms {
-		response.Schema.Blocks[platform.name] = platform.block()
+	for _, platform := range platforms.All {
+		response.Schema.Blocks[platform.Name] = platformBlock(platform)
 	}
 }
 
 func (p *sandboxProvider) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
 	var name types.String
 	var references types.Map
+	var withBlocks []string
 	blocks := map[string]types.Object{}
 	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("platform"), &name)...)
 	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("reference_values"), &references)...)
-	for _, platform := range platforms {
+	for _, platform := range platforms.All {
 		var block types.Object
-		response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root(platform.name), &block)...)
-		blocks[platform.name] = block
+		response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root(platform.Name), &block)...)
+		if blocks[platform.Name] = block; !block.IsNull() {
+			withBlocks = append(withBlocks, platform.Name)
+		}
 	}
 	if response.Diagnostics.HasError() {
 		return
 	}
 
-	shared := connection{}
+	shared := connection{refreshed: &idSet{}, built: &idSet{}}
 	if !name.IsUnknown() {
-		platform, err := choosePlatform(name.ValueString(), blocks)
+		platform, err := platforms.Choose(name.ValueString(), withBlocks)
 		if err != nil {
 			response.Diagnostics.AddAttributeError(path.Root("platform"), "Choose a platform", sentence(err))
 			return
 		}
-		shared.settled = fullyKnown(ctx, blocks[platform.name])
-		driver, err := platform.open(settings(blocks[platform.name].Attributes()), p.options)
+		shared.settled = fullyKnown(ctx, blocks[platform.Name])
+		opened, err := platform.Open(settingsOf(blocks[platform.Name]), p.options)
 		if err != nil && shared.settled {
-			response.Diagnostics.AddAttributeError(path.Root(platform.name), "Invalid "+platform.name+" settings", sentence(err))
+			response.Diagnostics.AddAttributeError(path.Root(platform.Name), "Invalid "+platform.Name+" settings", sentence(err))
 			return
 		}
 		if err == nil {
-			shared.client = client.New(driver, client.ReferenceValues{Values: stringMap(references), Pending: references.IsUnknown()})
+			shared.client = client.New(opened, client.ReferenceValues{Values: stringMap(references), Pending: references.IsUnknown()})
 		}
 	}
 	response.ResourceData, response.DataSourceData, response.ActionData = shared, shared, shared

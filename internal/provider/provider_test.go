@@ -16,9 +16,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/platforms"
 	"terraform-provider-sandbox/internal/provider"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 const (
@@ -64,21 +65,21 @@ func on(t *testing.T, platform string) *acceptance {
 // onEachPlatform runs a test on each platform that runs commands.
 func onEachPlatform(t *testing.T, test func(a *acceptance)) {
 	t.Helper()
-	onEachPlatformWith(t, client.FeatureExec, test)
+	onEachPlatformWith(t, driver.FeatureExec, test)
 }
 
-func onEachPlatformWith(t *testing.T, feature client.Feature, test func(a *acceptance)) {
+func onEachPlatformWith(t *testing.T, feature driver.Feature, test func(a *acceptance)) {
 	t.Helper()
 	t.Parallel()
-	for _, capabilities := range provider.Capabilities() {
-		if capabilities.Require(feature) == nil {
+	for _, capabilities := range platforms.Capabilities() {
+		if feature == anywhere || capabilities.Supports(feature) {
 			t.Run(capabilities.Platform, func(t *testing.T) { test(on(t, capabilities.Platform)) })
 		}
 	}
 }
 
-func (a *acceptance) can(feature client.Feature) bool {
-	return a.Client.Capabilities(client.BootDefault).Require(feature) == nil
+func (a *acceptance) can(feature driver.Feature) bool {
+	return a.Client.Supports(feature)
 }
 
 // run adds the provider block to each step that lacks one, and requires destroy to leave nothing.
@@ -104,7 +105,7 @@ func (a *acceptance) run(steps ...resource.TestStep) {
 	resource.Test(a.T, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
 			"sandbox": func() (tfprotov6.ProviderServer, error) {
-				return provider.NewServer(provider.Options{Version: "test", Executable: testenv.Executable(a)}), nil
+				return provider.NewServer(platforms.Options{Version: "test", Executable: testenv.Executable(a)}), nil
 			},
 		},
 		Steps: steps,

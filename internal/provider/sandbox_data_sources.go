@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 func foundSandboxAttributes() map[string]schema.Attribute {
@@ -37,14 +37,14 @@ func (d *sandboxDataSource) Metadata(_ context.Context, request datasource.Metad
 
 func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "One sandbox in the provider's scope. It is an error if none matches, or several do. " + supportedOn(everywhere),
-		Attributes:          lookedUp(foundSandboxAttributes(), client.FeatureFindByName),
+		MarkdownDescription: "One sandbox in the provider's scope. It is an error if none matches, or several do. " + supportedOn(),
+		Attributes:          lookedUp(foundSandboxAttributes(), driver.FeatureFindByName),
 	}
 }
 
 func (d *sandboxDataSource) ValidateConfig(ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
 	if config, ok := read[foundSandbox](ctx, request.Config, &response.Diagnostics); ok {
-		d.validateLookUp(config.ID, config.Name, client.FeatureFindByName, &response.Diagnostics)
+		d.validateLookUp(config.ID, config.Name, driver.FeatureFindByName, &response.Diagnostics)
 	}
 }
 
@@ -64,18 +64,18 @@ type sandboxFilter struct {
 	Labels types.Map    `tfsdk:"labels"`
 }
 
-func (f sandboxFilter) filter() client.Filter {
-	return client.Filter{Status: client.Status(f.Status.ValueString()), Labels: stringMap(f.Labels)}
+func (f sandboxFilter) filter() driver.Filter {
+	return driver.Filter{Status: driver.Status(f.Status.ValueString()), Labels: stringMap(f.Labels)}
 }
 
 const statusFilterDescription = "Only those with this status: `creating`, `running`, `stopped`, `degraded` or `failed`. Default: any."
 
 var statusFilterValidators = []validator.String{stringvalidator.OneOf(
-	string(client.StatusCreating), string(client.StatusRunning), string(client.StatusStopped), string(client.StatusDegraded), string(client.StatusFailed),
+	string(driver.StatusCreating), string(driver.StatusRunning), string(driver.StatusStopped), string(driver.StatusDegraded), string(driver.StatusFailed),
 )}
 
 func labelsFilterDescription() string {
-	return "Only those for which the platform holds all of these labels. Default: any. " + supportedOn(client.FeatureFindByLabels)
+	return "Only those for which the platform holds all of these labels. Default: any. " + supportedOn(driver.FeatureFindByLabels)
 }
 
 type sandboxListDataSource struct{ dataSourceBase }
@@ -91,7 +91,7 @@ func (d *sandboxListDataSource) Metadata(_ context.Context, request datasource.M
 
 func (d *sandboxListDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The sandboxes in the provider's scope, whoever made them. " + supportedOn(everywhere),
+		MarkdownDescription: "The sandboxes in the provider's scope, whoever made them. " + supportedOn(),
 		Attributes: map[string]schema.Attribute{
 			"status": schema.StringAttribute{MarkdownDescription: statusFilterDescription, Optional: true, Validators: statusFilterValidators},
 			"labels": schema.MapAttribute{MarkdownDescription: labelsFilterDescription(), ElementType: types.StringType, Optional: true},
@@ -104,7 +104,7 @@ func (d *sandboxListDataSource) Schema(_ context.Context, _ datasource.SchemaReq
 
 func (d *sandboxListDataSource) ValidateConfig(ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
 	if config, ok := read[sandboxListModel](ctx, request.Config, &response.Diagnostics); ok && len(config.Labels.Elements()) > 0 {
-		d.require(client.FeatureFindByLabels, "labels", &response.Diagnostics)
+		d.require(driver.FeatureFindByLabels, "labels", &response.Diagnostics)
 	}
 }
 

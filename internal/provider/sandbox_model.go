@@ -2,13 +2,16 @@ package provider
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/spec/quantity"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/formats/quantity"
 )
 
 // foundSandbox is what a platform reports of a sandbox.
@@ -28,7 +31,7 @@ type foundSandbox struct {
 	ConnectCommand types.String `tfsdk:"connect_command"`
 }
 
-func newFoundSandbox(sandbox client.Sandbox, where location) foundSandbox {
+func newFoundSandbox(sandbox driver.Sandbox, where location) foundSandbox {
 	return foundSandbox{
 		location: where, ID: types.StringValue(sandbox.ID), Name: textOrNull(sandbox.Name), Labels: mapValue(sandbox.Labels),
 		Status: types.StringValue(string(sandbox.Status)), Region: textOrNull(sandbox.Region),
@@ -71,133 +74,43 @@ type sandboxModel struct {
 	Ports         types.List `tfsdk:"public_port"`
 
 	Timeouts timeouts.Value `tfsdk:"timeouts"`
+
+	// isolation is the class that the sandbox has, for a model that is read from state.
+	isolation driver.Isolation
 }
 
-type checkpointRefModel struct {
-	ID   types.String `tfsdk:"id"`
-	Name types.String `tfsdk:"name"`
+// withSecretsOf returns a plan with the write-only values, which only the configuration has. All else must come
+// from the plan: the configuration also has the values that ignore_changes leaves out.
+func (m sandboxModel) withSecretsOf(config sandboxModel) sandboxModel {
+	m.Secrets, m.ServiceSecrets = config.Secrets, config.ServiceSecrets
+	return m
 }
 
-type serviceModel struct {
-	Name         types.String `tfsdk:"name"`
-	Command      types.String `tfsdk:"command"`
-	Argv         types.List   `tfsdk:"argv"`
-	ReadyCommand types.String `tfsdk:"ready_command"`
-}
-
-type kitModel struct {
-	Ref  types.String `tfsdk:"ref"`
-	Args types.Map    `tfsdk:"args"`
-}
-
-type portModel struct {
-	Number    types.Int64  `tfsdk:"number"`
-	Subdomain types.String `tfsdk:"subdomain"`
-	HostPort  types.Int64  `tfsdk:"host_port"`
-}
-
-func argvOf(command types.String, argv types.List) []string {
-	if command.IsNull() {
-		return stringList(argv)
+// secretNames keeps a name whose value is null, since one that is unknown in a plan may turn out so.
+func secretNames(config sandboxModel, references types.Map) types.List {
+	if config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown() || references.IsUnknown() {
+		return types.ListUnknown(types.StringType)
 	}
-	return client.Shell(command.ValueString())
+	names := slices.AppendSeq(slices.Collect(maps.Keys(config.Secrets.Elements())), maps.Keys(references.Elements()))
+	slices.Sort(names)
+	for _, service := range slices.Sorted(maps.Keys(config.ServiceSecrets.Elements())) {
+		names = append(names, "service:"+service)
+	}
+	return listValue(names)
 }
 
-func (m sandboxModel) spec(ctx context.Context) client.Spec {
-	spec := client.Spec{
-		Name: m.Name.ValueString(), Labels: stringMap(m.Labels), Boot: m.boot(ctx), Lifetime: m.lifetime(),
-		Isolation: client.Isolation(m.IsolationClass.ValueString()),
-		Network:   client.Network{Private: m.PrivateNetwork.ValueBool(), AllowedEgress: stringList(m.AllowedEgress)},
-		Variables: client.Variables{Plain: stringMap(m.Variables), References: stringMap(m.References), Secret: stringMap(m.Secrets)},
-		CPU:       m.CPU.ValueFloat64(), Memory: parsed(m.Memory, quantity.ParseSize),
-		Workdir: m.Workdir.ValueString(), Files: fileEntries(ctx, m.Files), Setup: stringList(m.Setup),
-		Kits: m.kits(ctx), ServiceSecrets: stringMap(m.ServiceSecrets), EnvGroups: stringList(m.EnvGroups),
-	}
-	for _, service := range blocks[serviceModel](ctx, m.Services) {
-		spec.Services = append(spec.Services, client.Service{
-			Name: service.Name.ValueString(), Argv: argvOf(service.Command, service.Argv), ReadyCommand: service.ReadyCommand.ValueString(),
-		})
-	}
-	for _, port := range blocks[portModel](ctx, m.Ports) {
-		spec.Network.Ports = append(spec.Network.Ports, client.Port{
-			Number: int(port.Number.ValueInt64()), Subdomain: port.Subdomain.ValueString(), HostPort: int(port.HostPort.ValueInt64()),
-		})
-	}
-	return spec
-}
-
-func (m sandboxModel) kits(ctx context.Context) (kits []client.Kit) {
-	for _, kit := range blocks[kitModel](ctx, m.Kits) {
-		kits = append(kits, client.Kit{Ref: kit.Ref.ValueString(), Args: stringMap(kit.Args)})
-	}
-	return kits
-}
-
-func (m sandboxModel) lifetime() client.Lifetime {
-	return client.Lifetime{
-		TTL: parsed(m.TTL, quantity.ParseTTL), OnExpiry: client.ExpiryAction(m.OnExpiry.ValueString()),
+func (m sandboxModel) lifetime() driver.Lifetime {
+	return driver.Lifetime{
+		TTL: parsed(m.TTL, quantity.ParseTTL), OnExpiry: driver.ExpiryAction(m.OnExpiry.ValueString()),
 		IdleTimeout: parsed(m.IdleTimeout, quantity.ParseDuration),
 	}
-}
-
-func (m sandboxModel) boot(ctx context.Context) client.Boot {
-	switch {
-	case !m.Template.IsNull():
-		return client.Boot{Kind: client.BootTemplate, Template: object[recipeModel](ctx, m.Template).recipe()}
-	case !m.Checkpoint.IsNull():
-		ref := object[checkpointRefModel](ctx, m.Checkpoint)
-		return client.Boot{Kind: client.BootCheckpoint, Checkpoint: client.CheckpointRef{ID: ref.ID.ValueString(), Name: ref.Name.ValueString()}}
-	case !m.ForkOf.IsNull():
-		return client.Boot{Kind: client.BootFork, ForkOf: object[sourceModel](ctx, m.ForkOf).ID.ValueString()}
-	case !m.Image.IsNull():
-		return client.Boot{Kind: client.BootImage, Image: m.Image.ValueString()}
-	}
-	return client.Boot{}
-}
-
-// base stands for the contents of the disk that the sandbox boots. It is null for the default.
-func (m sandboxModel) base(ctx context.Context) types.String {
-	switch {
-	case m.Template.IsUnknown() || m.Checkpoint.IsUnknown():
-		return types.StringUnknown()
-	case !m.Template.IsNull():
-		return object[recipeModel](ctx, m.Template).hash(ctx)
-	case !m.Checkpoint.IsNull():
-		ref := object[checkpointRefModel](ctx, m.Checkpoint)
-		if ref.ID.IsNull() {
-			return ref.Name
-		}
-		return ref.ID
-	case !m.ForkOf.IsNull():
-		return sourceKey(ctx, m.ForkOf)
-	}
-	return m.Image
-}
-
-func (m sandboxModel) hash(ctx context.Context) types.String {
-	base := m.base(ctx)
-	if !fullyKnown(ctx, base, m.Files, m.Workdir, m.Setup, m.Variables, m.References, m.SecretsVersion, m.Kits, m.EnvGroups) {
-		return types.StringUnknown()
-	}
-	disk := client.DiskSpec{
-		BootKind: m.boot(ctx).Kind, Base: base.ValueString(), Workdir: m.Workdir.ValueString(), Setup: stringList(m.Setup),
-		Variables: stringMap(m.Variables), References: stringMap(m.References), SecretsVersion: m.SecretsVersion.ValueInt64(),
-		Kits: m.kits(ctx), EnvGroups: stringList(m.EnvGroups),
-	}
-	for _, file := range blocks[fileModel](ctx, m.Files) {
-		entry := file.entry()
-		disk.Files = append(disk.Files, client.FileSpec{
-			Path: entry.Path, Mode: entry.Mode, Content: entry.Content, SourceHash: file.SourceHash.ValueString(), Exclude: entry.Exclude,
-		})
-	}
-	return types.StringValue(disk.Hash())
 }
 
 // imported tells that the sandbox was imported, and no apply has adopted its configuration yet.
 func (m sandboxModel) imported() bool { return m.SpecHash.IsNull() }
 
 func (m sandboxModel) expectation(ctx context.Context) client.Expectation {
-	expected := client.Expectation{ExpiresAt: timeOf(m.ExpiresAt), OnExpiry: client.ExpiryAction(m.OnExpiry.ValueString())}
+	expected := client.Expectation{ExpiresAt: timeOf(m.ExpiresAt), OnExpiry: driver.ExpiryAction(m.OnExpiry.ValueString())}
 	for _, service := range blocks[serviceModel](ctx, m.Services) {
 		expected.Services = append(expected.Services, service.Name.ValueString())
 	}
@@ -205,7 +118,7 @@ func (m sandboxModel) expectation(ctx context.Context) client.Expectation {
 }
 
 // fill sets each computed value that a plan left unknown.
-func (m *sandboxModel) fill(sandbox client.Sandbox) {
+func (m *sandboxModel) fill(sandbox driver.Sandbox) {
 	for field, value := range map[*types.String]types.String{
 		&m.ID: textOrNull(sandbox.ID), &m.Status: textOrNull(string(sandbox.Status)), &m.Region: textOrNull(sandbox.Region),
 		&m.CreatedAt: timeValue(sandbox.CreatedAt), &m.ExpiresAt: timeValue(sandbox.ExpiresAt),

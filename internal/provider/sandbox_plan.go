@@ -2,19 +2,21 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/spec/quantity"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/formats/image"
+	"terraform-provider-sandbox/internal/formats/quantity"
 )
 
 // ModifyPlan derives the whole plan from the configuration and the state. It reads neither the
@@ -35,29 +37,29 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, request resource.Modif
 			return
 		}
 		// On a replacement Terraform plans again with no state, so this can assume an update.
-		response.RequiresReplace = r.planUpdate(ctx, &plan, config, state, diagnostics)
-		warnOfMissingSources(ctx, plan.Files, diagnostics)
+		state.isolation = r.actualIsolation(ctx, state, request.Private)
+		missing := recall[[]string](ctx, request.Private, missingSourcesKey)
+		response.RequiresReplace = r.planUpdate(ctx, &plan, config, state, missing, diagnostics)
+		if !state.imported() {
+			r.planSecretNames(&plan, state, response)
+			reportMissingSources(ctx, plan.Files, len(response.RequiresReplace) > 0, diagnostics)
+		}
 	}
 	diagnostics.Append(response.Plan.Set(ctx, plan)...)
 }
 
 func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diagnostics *diag.Diagnostics) sandboxModel {
 	unknown := types.StringUnknown()
-	spec := config.spec(ctx)
+	spec := sandboxArguments().spec(ctx, config)
 	plan := config
 	plan.location = r.plannedLocation()
 	plan.ID, plan.Status, plan.CreatedAt = unknown, unknown, unknown
-	plan.Files = hashFiles(ctx, config.Files, diagnostics)
-	plan.SpecHash = plan.hash(ctx)
+	plan.Files = hashFiles(ctx, config.Files, types.String.IsNull, diagnostics)
+	plan.SpecHash = sandboxArguments().hash(ctx, plan)
 	plan.Secrets, plan.ServiceSecrets = types.MapNull(types.StringType), types.MapNull(types.StringType)
-	plan.SecretNames = listValue(client.Spec{
-		Variables: client.Variables{Secret: keysOf(config.Secrets), References: keysOf(config.References)}, ServiceSecrets: keysOf(config.ServiceSecrets),
-	}.SecretNames())
-	if config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown() || config.References.IsUnknown() {
-		plan.SecretNames = types.ListUnknown(types.StringType)
-	}
+	plan.SecretNames = secretNames(config, config.References)
 	if plan.OnExpiry.IsNull() {
-		plan.OnExpiry = types.StringValue(string(client.ExpiryDelete))
+		plan.OnExpiry = types.StringValue(string(driver.ExpiryDelete))
 	}
 	if plan.PrivateNetwork.IsNull() {
 		plan.PrivateNetwork = types.BoolValue(false)
@@ -76,8 +78,8 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 		if capabilities.DefaultTTL != 0 {
 			defaultTTL = types.StringValue(quantity.FormatDuration(capabilities.DefaultTTL))
 		}
-		plan.Region, plan.ConnectCommand = unknownIf(capabilities.ReportsRegion), unknownIf(capabilities.ReportsConnect)
-		plan.PrivateAddress = unknownIf(capabilities.ReportsAddress && !plan.PrivateNetwork.Equal(types.BoolValue(false)))
+		plan.Region, plan.ConnectCommand = unknownIf(capabilities.Supports(driver.FeatureRegion)), unknownIf(capabilities.Supports(driver.FeatureConnectCommand))
+		plan.PrivateAddress = unknownIf(capabilities.Supports(driver.FeaturePrivateAddress) && !plan.PrivateNetwork.Equal(types.BoolValue(false)))
 		if !config.TTL.IsUnknown() && !config.IdleTimeout.IsUnknown() {
 			plan.TTLEnforcement = types.StringValue(string(capabilities.EnforcementOf(spec.Lifetime)))
 		}
@@ -88,21 +90,12 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 	if plan.IsolationClass.IsNull() {
 		plan.IsolationClass = defaultIsolation
 	}
-	plan.ExpiresAt = unknownIf(!plan.TTL.IsNull() && plan.lifetime().TTL != client.Forever)
+	plan.ExpiresAt = unknownIf(!plan.TTL.IsNull() && plan.lifetime().TTL != driver.Forever)
 	return plan
 }
 
-// keysOf keeps a name whose value is null, since one that is unknown in a plan may turn out so.
-func keysOf(value types.Map) map[string]string {
-	keys := map[string]string{}
-	for key := range value.Elements() {
-		keys[key] = ""
-	}
-	return keys
-}
-
 // refuseUnsupported passes over what an unknown value may yet make right. Terraform plans again once it is known.
-func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxModel, spec client.Spec, diagnostics *diag.Diagnostics) {
+func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxModel, spec driver.Spec, diagnostics *diag.Diagnostics) {
 	pending := map[string]bool{
 		"image": config.Image.IsUnknown(), "template": config.Template.IsUnknown(),
 		"fork_of": config.ForkOf.IsUnknown(), "allowed_egress": config.AllowedEgress.IsUnknown(), "private_network": config.PrivateNetwork.IsUnknown(),
@@ -111,18 +104,22 @@ func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxM
 		"checkpoint": !fullyKnown(ctx, config.Checkpoint),
 	}
 	for _, problem := range r.client.Check(spec) {
-		if tied, ok := errors.AsType[*client.AttributeError](problem); !ok || !pending[tied.Attribute] {
+		if !pending[problem.Attribute] {
 			refuse(diagnostics, problem)
 		}
+	}
+	source := object[forkModel](ctx, config.ForkOf).AllowedEgress
+	if config.AllowedEgress.IsNull() && fullyKnown(ctx, source) && (driver.Network{AllowedEgress: stringList(source)}).Restricted() {
+		failed(diagnostics, "The fork would have the open internet", client.ErrForkOpensEgress)
 	}
 }
 
 // planUpdate keeps what an existing sandbox keeps, and lists the attributes that need a new one.
-func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, config, state sandboxModel, diagnostics *diag.Diagnostics) path.Paths {
+func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, config, state sandboxModel, missing []string, diagnostics *diag.Diagnostics) path.Paths {
 	newDeadline := plan.ExpiresAt
 	plan.location, plan.ID, plan.Region, plan.CreatedAt, plan.ExpiresAt = state.location, state.ID, state.Region, state.CreatedAt, state.ExpiresAt
 	plan.URLs, plan.PrivateAddress, plan.ConnectCommand = state.URLs, state.PrivateAddress, state.ConnectCommand
-	plan.Status = types.StringValue(string(client.StatusRunning))
+	plan.Status = types.StringValue(string(driver.StatusRunning))
 	// A default is for a new sandbox: an imported one keeps the lifetime that it has.
 	if config.TTL.IsNull() && (state.TTL.IsNull() || r.client == nil) {
 		plan.TTL = state.TTL
@@ -130,63 +127,52 @@ func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, co
 	if config.IsolationClass.IsNull() {
 		plan.IsolationClass = state.IsolationClass
 	}
-	if (config.Secrets.IsUnknown() || config.ServiceSecrets.IsUnknown()) && !config.References.IsUnknown() && !state.imported() {
-		plan.SecretNames = state.SecretNames
-	}
 	if state.imported() {
 		planAdoption(ctx, plan, state, diagnostics)
 		return nil
 	}
 
-	status := client.Status(state.Status.ValueString())
+	status := driver.Status(state.Status.ValueString())
 	sameTTL := sameParsed(plan.TTL, state.TTL, quantity.ParseTTL)
 	if sameTTL {
 		plan.TTLEnforcement = state.TTLEnforcement
 	}
-	if !sameTTL || status == client.StatusStopped {
+	if !sameTTL || status == driver.StatusStopped {
 		plan.ExpiresAt = newDeadline
 	}
-	sameBase := plan.boot(ctx).Kind == state.boot(ctx).Kind && plan.base(ctx).Equal(state.base(ctx))
-	return changed(map[string]bool{
-		"status": slices.Contains([]client.Status{client.StatusRunning, client.StatusDegraded, client.StatusStopped}, status),
-		"ttl":    sameTTL || r.changesTTL(ctx, *plan, state),
-		// Terraform passes over a path whose value is the same, so only the source that differs is marked.
-		"image": sameBase, "template": sameBase, "checkpoint": sameBase, "fork_of": sameBase,
-		"isolation_class":      plan.IsolationClass.Equal(state.IsolationClass),
-		"cpu":                  plan.CPU.Equal(state.CPU),
-		"memory":               sameParsed(plan.Memory, state.Memory, quantity.ParseSize),
-		"on_expiry":            plan.OnExpiry.Equal(state.OnExpiry),
-		"idle_timeout":         sameParsed(plan.IdleTimeout, state.IdleTimeout, quantity.ParseDuration),
-		"variables":            sameTexts(ctx, plan.Variables, state.Variables),
-		"variable_references":  sameTexts(ctx, plan.References, state.References),
-		"variables_wo_version": plan.SecretsVersion.Equal(state.SecretsVersion),
-		"secret_names":         plan.SecretNames.Equal(state.SecretNames),
-		"kit":                  plan.Kits.Equal(state.Kits),
-		"env_groups":           plan.EnvGroups.Equal(state.EnvGroups),
-		"workdir":              plan.Workdir.Equal(state.Workdir),
-		"setup":                plan.Setup.Equal(state.Setup),
-		"file":                 plan.Files.Equal(state.Files),
-		"service":              plan.Services.Equal(state.Services),
-		"private_network":      plan.PrivateNetwork.Equal(state.PrivateNetwork),
-		"allowed_egress":       plan.AllowedEgress.Equal(state.AllowedEgress),
-		"public_port":          plan.Ports.Equal(state.Ports),
-	})
+	// What a fork's source may reach matters only to the check of the configuration, so its change alone plans nothing.
+	if !plan.ForkOf.IsNull() && !state.ForkOf.IsNull() && object[forkModel](ctx, plan.ForkOf).sourceModel == object[forkModel](ctx, state.ForkOf).sourceModel {
+		plan.ForkOf = state.ForkOf
+	}
+	plan.SpecHash = state.SpecHash
+	compared := *plan
+	if len(missing) > 0 {
+		compared.Files = deferMissingSources(ctx, plan, config, state, missing)
+	}
+	replace := sandboxArguments().changed(ctx, compared, state).needingNew(compared, state, r.capabilities(driver.BootDefault))
+	if !slices.Contains([]driver.Status{driver.StatusRunning, driver.StatusDegraded, driver.StatusStopped}, status) {
+		replace.Append(path.Root("status"))
+	}
+	return replace
 }
 
-// sameTexts takes a null map and an empty one for the same.
-func sameTexts(ctx context.Context, a, b types.Map) bool {
-	return fullyKnown(ctx, a, b) && maps.Equal(stringMap(a), stringMap(b))
-}
-
-func (r *sandboxResource) changesTTL(ctx context.Context, plan, state sandboxModel) bool {
-	if r.client == nil {
-		return false
+// planSecretNames replaces a sandbox whose secrets have other names, where a plan can still do that.
+func (r *sandboxResource) planSecretNames(plan *sandboxModel, state sandboxModel, response *resource.ModifyPlanResponse) {
+	names := plan.SecretNames
+	if plan.SecretNames = state.SecretNames; names.Equal(state.SecretNames) || names.IsUnknown() {
+		return // Update checks the names that were unknown.
 	}
-	capabilities := r.client.Capabilities(plan.boot(ctx).Kind)
-	if plan.TTL.IsUnknown() {
-		return capabilities.TTLChange == client.TTLAnyChange
+	// Terraform plans each update again as it applies, with no refresh, and then the action may not change.
+	// An ephemeral value can have other names by then, so that too is left to Update, which says so plainly.
+	planned, recorded := valuesOf(*plan), valuesOf(state)
+	updating := len(response.RequiresReplace) == 0 && !maps.EqualFunc(planned, recorded, attr.Value.Equal)
+	if updating && !r.refreshed.has(state.ID) {
+		response.Diagnostics.AddAttributeWarning(path.Root("variables_wo"), "The secrets have other names",
+			"That replaces the sandbox, which takes a plan with a refresh.")
+		return
 	}
-	return capabilities.ChangesTTL(state.lifetime().TTL, plan.lifetime().TTL)
+	plan.SecretNames = names
+	response.RequiresReplace.Append(path.Root("secret_names"))
 }
 
 // planAdoption takes an imported sandbox to be as configured, where the platform cannot say
@@ -203,10 +189,10 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 	if !plan.OnExpiry.IsUnknown() && !state.OnExpiry.IsNull() && !plan.OnExpiry.Equal(state.OnExpiry) {
 		differs("on_expiry", "on_expiry = "+state.OnExpiry.String())
 	}
-	if plan.IsolationClass.ValueString() == string(client.MicroVM) && !plan.IsolationClass.Equal(state.IsolationClass) {
+	if !state.isolation.Satisfies(driver.Isolation(plan.IsolationClass.ValueString())) {
 		differs("isolation_class", "isolation_class = "+state.IsolationClass.String())
 	}
-	if plan.Image.ValueString() != "" && !state.Image.IsNull() && !sameParsed(plan.Image, state.Image, fullImageName) {
+	if plan.Image.ValueString() != "" && !state.Image.IsNull() && !sameParsed(plan.Image, state.Image, image.FullName) {
 		differs("image", "image = "+state.Image.String())
 	}
 	for _, port := range blocks[portModel](ctx, plan.Ports) {

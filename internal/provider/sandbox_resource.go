@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 type sandboxResource struct {
@@ -39,14 +39,14 @@ func (r *sandboxResource) Create(ctx context.Context, request resource.CreateReq
 	}
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultCreateTimeout)
 	defer cancel()
-	spec := config.spec(ctx)
+	spec := sandboxArguments().spec(ctx, plan.withSecretsOf(config))
 	var err error
 	if plan.location, err = r.locate(ctx); failed(diagnostics, summary, errors.Join(err, checkSources(spec.Files))) {
 		return
 	}
 	if plan.SpecHash.IsUnknown() {
-		plan.Files = hashFiles(ctx, config.Files, diagnostics)
-		plan.SpecHash = plan.hash(ctx)
+		plan.Files = hashFiles(ctx, plan.Files, types.String.IsUnknown, diagnostics)
+		plan.SpecHash = sandboxArguments().hash(ctx, plan)
 	}
 
 	sandbox, err := r.client.Create(ctx, spec)
@@ -58,7 +58,9 @@ func (r *sandboxResource) Create(ctx context.Context, request resource.CreateReq
 	if sandbox.ExpiresAt.IsZero() && !sandbox.CreatedAt.IsZero() {
 		sandbox.ExpiresAt = plan.lifetime().Deadline(sandbox.CreatedAt)
 	}
+	warnOf(sandbox, diagnostics)
 	plan.fill(sandbox)
+	remember(ctx, response.Private, isolationKey, sandbox.Isolation, diagnostics)
 	diagnostics.Append(response.State.Set(ctx, plan)...)
 	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
 }
@@ -79,25 +81,29 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	} else {
 		err = r.confirmSandbox(ctx, state)
 	}
-	var sandbox client.Sandbox
+	var sandbox driver.Sandbox
 	if err == nil && importing {
 		sandbox, err = r.client.Get(ctx, state.ID.ValueString())
 	} else if err == nil {
 		sandbox, err = r.client.Refresh(ctx, state.ID.ValueString(), state.expectation(ctx))
 	}
-	if errors.Is(err, client.ErrNotFound) {
+	if errors.Is(err, driver.ErrNotFound) {
 		response.State.RemoveResource(ctx)
 		return
 	}
 	if failed(diagnostics, "Cannot read sandbox "+state.ID.ValueString(), err) {
 		return
 	}
-	if sandbox.Status == client.StatusRunning && recall[resumption](ctx, request.Private, resumptionKey).Unfinished {
-		sandbox.Status = client.StatusStopped
+	r.refreshed.add(state.ID)
+	if missing := missingSources(ctx, state.Files); !slices.Equal(missing, recall[[]string](ctx, request.Private, missingSourcesKey)) {
+		remember(ctx, response.Private, missingSourcesKey, missing, diagnostics)
+	}
+	if sandbox.Status == driver.StatusRunning && recall[resumption](ctx, request.Private, resumptionKey).Unfinished {
+		sandbox.Status = driver.StatusStopped
 	}
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
 	if importing {
-		state.adopt(ctx, sandbox, r.client.Capabilities(client.BootDefault))
+		state.adopt(ctx, sandbox, r.client.Capabilities(driver.BootDefault))
 		setIdentity(ctx, response.Identity, state.ID, diagnostics)
 	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
 		return
@@ -107,7 +113,7 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 }
 
 // adopt sets all that a platform can tell of a sandbox that was made elsewhere.
-func (m *sandboxModel) adopt(ctx context.Context, sandbox client.Sandbox, capabilities client.Capabilities) {
+func (m *sandboxModel) adopt(ctx context.Context, sandbox driver.Sandbox, capabilities driver.Capabilities) {
 	m.foundSandbox = newFoundSandbox(sandbox, m.location)
 	m.Labels = mapOrNull(sandbox.Labels) // As a configuration with none has it.
 	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
@@ -119,11 +125,11 @@ func (m *sandboxModel) adopt(ctx context.Context, sandbox client.Sandbox, capabi
 	m.Ports, _ = types.ListValueFrom(ctx, m.Ports.ElementType(ctx), ports)
 }
 
-// confirmSandbox gives client.ErrNotFound for a sandbox that lives elsewhere and is past its deadline.
+// confirmSandbox gives driver.ErrNotFound for a sandbox that lives elsewhere and is past its deadline.
 func (r *sandboxResource) confirmSandbox(ctx context.Context, state sandboxModel) error {
-	err := r.confirm(ctx, state.location)
+	err := r.confirm(ctx, state.location, state.ID)
 	if errors.Is(err, errElsewhere) && state.expectation(ctx).Expired() {
-		return client.ErrNotFound
+		return driver.ErrNotFound
 	}
 	return err
 }
@@ -139,7 +145,7 @@ func (r *sandboxResource) Delete(ctx context.Context, request resource.DeleteReq
 	if err == nil {
 		err = r.client.Delete(ctx, state.ID.ValueString())
 	}
-	if !errors.Is(err, client.ErrNotFound) {
+	if !errors.Is(err, driver.ErrNotFound) {
 		failed(&response.Diagnostics, "Cannot delete sandbox "+state.ID.ValueString(), err)
 	}
 }

@@ -16,8 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/clienttest"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/client/drivertest"
+	"terraform-provider-sandbox/internal/process"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 func TestSandboxLifecycle(t *testing.T) {
@@ -47,9 +49,9 @@ resource "sandbox" "a" {
     command       = "touch up; sleep 600"
     ready_command = "test -e up"
   }
-}`, name, quote(clienttest.AwkwardText), source) + "\n" + probe("a", `cat up from-setup; printf %s "$TEXT${UNSET+set}"`)
+}`, name, quote(drivertest.AwkwardText), source) + "\n" + probe("a", `cat up from-setup; printf %s "$TEXT${UNSET+set}"`)
 		}
-		twice := clienttest.AwkwardText + clienttest.AwkwardText
+		twice := drivertest.AwkwardText + drivertest.AwkwardText
 		a.run(
 			resource.TestStep{
 				PreConfig: writeSource("1"), Config: config("first"),
@@ -102,7 +104,7 @@ resource "sandbox" "a" {
 		}
 	}
 	inPlace := plans(actions{"sandbox.a": update})
-	awaitStatus := func(want client.Status) {
+	awaitStatus := func(want driver.Status) {
 		require.Eventually(a, func() bool {
 			sandbox, _ := a.Client.Refresh(a.Context(), a.id("sandbox.a"), client.Expectation{Services: []string{"counter"}})
 			return sandbox.Status == want
@@ -118,16 +120,16 @@ resource "sandbox" "a" {
 		resource.TestStep{Config: config(`"1H30M"`), ConfigPlanChecks: inPlace, Check: lives(90 * time.Minute)},
 		resource.TestStep{
 			PreConfig: func() {
-				require.NoError(a, a.Client.Update(a.Context(), a.id("sandbox.a"), client.Change{TTL: time.Hour, ExpiresAt: time.Now()}))
-				awaitStatus(client.StatusStopped)
+				require.NoError(a, a.Client.Update(a.Context(), a.id("sandbox.a"), driver.Change{TTL: time.Hour, ExpiresAt: time.Now()}))
+				awaitStatus(driver.StatusStopped)
 			},
 			Config: config(`"90m"`), ConfigPlanChecks: inPlace,
 		},
 		resource.TestStep{
 			PreConfig: func() {
-				_, err := a.Client.Exec(a.Context(), a.id("sandbox.a"), client.Command{Argv: client.Shell("kill $(cat /pid)")})
+				_, err := a.Client.Exec(a.Context(), a.id("sandbox.a"), client.Command{Argv: process.Shell("kill $(cat /pid)")})
 				require.NoError(a, err)
-				awaitStatus(client.StatusDegraded)
+				awaitStatus(driver.StatusDegraded)
 			},
 			Config: config(`"90m"`) + "\n" + probe("a", "cat /starts"), ConfigPlanChecks: inPlace, Check: has("sandbox_exec.a.stdout", "start\nstart\nstart\n"),
 		},
@@ -147,14 +149,14 @@ resource "sandbox" "a" {
   variables_wo         = { TOKEN = %q }
   variables_wo_version = %d
 }
-`, a.Settings, references, secret, version) + probe("a", `echo $URL $TOKEN`)
+`, a.Settings, references, secret, version) + probe("a", `echo $URL $TOKEN | tr a-z A-Z; echo $URL $TOKEN`)
 	}
 	const values = `{ "Postgres.HOST" = "db" }`
 	a.run(
 		resource.TestStep{Config: config("{}", "one", 1), ExpectError: says("URL refers to Postgres.HOST", "reference_values")},
-		resource.TestStep{Config: config(values, "one", 1), Check: has("sandbox_exec.a.stdout", "pg://db/app one\n", "sandbox.a.secret_names.0", "TOKEN", "sandbox.a.secret_names.1", "URL")},
+		resource.TestStep{Config: config(values, "one", 1), Check: has("sandbox_exec.a.stdout", "PG://DB/APP ONE\n*** ***\n", "sandbox.a.secret_names.0", "TOKEN", "sandbox.a.secret_names.1", "URL")},
 		resource.TestStep{Config: config(values, "two", 1), ConfigPlanChecks: plans(actions{"sandbox.a": noop})},
-		resource.TestStep{Config: config(values, "two", 2), ConfigPlanChecks: plans(actions{"sandbox.a": replace}), Check: has("sandbox_exec.a.stdout", "pg://db/app two\n")},
+		resource.TestStep{Config: config(values, "two", 2), ConfigPlanChecks: plans(actions{"sandbox.a": replace}), Check: has("sandbox_exec.a.stdout", "PG://DB/APP TWO\n*** ***\n")},
 	)
 }
 

@@ -38,7 +38,7 @@ func (r *sandboxResource) ValidateConfig(ctx context.Context, request resource.V
 }
 
 func (m sandboxModel) validateBoot(ctx context.Context, diagnostics *diag.Diagnostics) {
-	if !m.Checkpoint.IsNull() && m.base(ctx).IsNull() {
+	if !m.Checkpoint.IsNull() && m.checkpointKey(ctx).IsNull() {
 		diagnostics.AddAttributeError(path.Root("checkpoint"), "Invalid checkpoint",
 			`The object has neither id nor name: pass a sandbox_checkpoint resource or data source, or { name = "..." }.`)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/spec/sbxenv"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/formats/sbxenv"
 )
 
 type sbxenvDataSource struct{}
@@ -51,7 +51,7 @@ func (sbxenvDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, re
 	}
 	response.Schema = schema.Schema{
 		MarkdownDescription: "Reads Docker's `sbxenv.yaml` into a sandbox's arguments. It runs nothing and needs no credentials. A key that a sandbox cannot carry, " +
-			"such as `lifecycle` or a kit in a directory, is an error unless it is in `ignore`. Each file may be up to 1 MiB. " + supportedOn(everywhere),
+			"such as `lifecycle` or a kit in a directory, is an error unless it is in `ignore`. Each file may be up to 1 MiB. " + supportedOn(),
 		Attributes: map[string]schema.Attribute{
 			"paths": texts("Files, or directories that hold `sbxenv.yaml`, merged in order: maps by key, and lists end to end. " +
 				"Default: `~/.sbxenv.yaml` if it exists, and then the working directory's, so a plan can differ between machines."),
@@ -101,7 +101,7 @@ func (sbxenvDataSource) Read(ctx context.Context, request datasource.ReadRequest
 		Args:    sbxenv.Values{Files: stringList(model.ArgsFiles), Given: stringMap(model.Args)},
 		KitArgs: sbxenv.Values{Files: stringList(model.KitArgsFiles), Given: stringMap(model.KitArgs)},
 	})
-	if failed(&response.Diagnostics, "Cannot use the environment file", client.Blame("paths", err)) {
+	if failed(&response.Diagnostics, "Cannot use the environment file", driver.WithAttribute("paths", err)) {
 		return
 	}
 	model.Name, model.Workspace = types.StringValue(environment.Name), textOrNull(environment.Workspace)

@@ -1,8 +1,6 @@
 package provider
 
 import (
-	"context"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
@@ -13,10 +11,9 @@ type sourceModel struct {
 	SpecHash types.String `tfsdk:"spec_hash"`
 }
 
-func sourceAttribute(description string) schema.SingleNestedAttribute {
+func sourceAttribute() schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
-		MarkdownDescription: description,
-		Optional:            true,
+		Optional: true,
 		Attributes: map[string]schema.Attribute{
 			"id":        schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
 			"spec_hash": schema.StringAttribute{MarkdownDescription: "Stands for its contents. Default: `id` does.", Optional: true},
@@ -24,14 +21,5 @@ func sourceAttribute(description string) schema.SingleNestedAttribute {
 	}
 }
 
-// sourceKey changes when a source's contents do, and not when it is merely made again.
-func sourceKey(ctx context.Context, value types.Object) types.String {
-	if value.IsUnknown() {
-		return types.StringUnknown()
-	}
-	source := object[sourceModel](ctx, value)
-	if source.SpecHash.IsNull() {
-		return source.ID
-	}
-	return source.SpecHash
-}
+// key changes when the source's contents do, and not when it is merely made again.
+func (m sourceModel) key() types.String { return configuredOr(m.SpecHash, m.ID) }

@@ -2,16 +2,20 @@ package provider
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/files"
-	"terraform-provider-sandbox/internal/spec/reference"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/formats/image"
+	"terraform-provider-sandbox/internal/formats/reference"
+	"terraform-provider-sandbox/internal/support/files"
 )
 
 type templateResource struct{ resourceBase }
@@ -38,43 +42,68 @@ type templateModel struct {
 	Timeouts timeouts.Value `tfsdk:"timeouts"`
 }
 
-func (m recipeModel) recipe() client.Recipe {
-	return client.Recipe{
-		Image: m.Image.ValueString(), Workdir: m.Workdir.ValueString(), Steps: stringList(m.Steps),
-		Variables: stringMap(m.Variables), References: stringMap(m.References),
-	}
+func (m recipeModel) recipe(ctx context.Context) driver.Recipe {
+	return recipeArguments().spec(ctx, templateModel{recipeModel: m})
 }
 
 func (m recipeModel) hash(ctx context.Context) types.String {
 	if !fullyKnown(ctx, m.Image, m.Workdir, m.Steps, m.Variables, m.References) {
 		return types.StringUnknown()
 	}
-	return types.StringValue(m.recipe().ID())
+	return types.StringValue(m.recipe(ctx).ID())
 }
 
-func recipeAttributes(describe func(meaning, byDefault string, feature client.Feature, onChange string, alsoNeeds ...client.Feature) string) map[string]schema.Attribute {
-	return map[string]schema.Attribute{
-		"image": schema.StringAttribute{
-			MarkdownDescription: describe("The OCI image to build on. A tag that moves does not start a new build; a digest pins it.", "the platform's own base", client.FeatureImage, replaces, client.FeatureTemplate),
-			Optional:            true, Validators: checks(checkImage),
+type templateArgumentList = arguments[templateModel, driver.Recipe]
+
+// recipeArguments decide a template's contents. Its ID is a hash of all that they put in the recipe.
+var recipeArguments = sync.OnceValue(func() templateArgumentList {
+	return templateArgumentList{
+		{
+			name: "image", byDefault: "the platform's own base",
+			about:     "The OCI image to build on. A tag that moves does not start a new build; a digest pins it.",
+			attribute: optionalText(checks(image.Check)),
+			features:  needs(driver.FeatureTemplate, driver.FeatureImage),
+			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Image = m.Image.ValueString() },
+			onChange:  replaces,
 		},
-		"workdir": schema.StringAttribute{
-			MarkdownDescription: describe("The directory in which the steps run, and the default for sandboxes.", "the base's", client.FeatureTemplate, replaces),
-			Optional:            true, Validators: checks(files.CheckPath),
+		{
+			name: "workdir", about: "The directory in which the steps run, and the default for sandboxes.", byDefault: "the base's",
+			attribute: optionalText(checks(files.CheckPath)),
+			features:  needs(driver.FeatureTemplate),
+			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Workdir = m.Workdir.ValueString() },
+			onChange:  replaces,
 		},
-		"steps": schema.ListAttribute{
-			MarkdownDescription: describe("Shell commands, in order, each in a new shell.", "none", client.FeatureTemplate, replaces),
-			ElementType:         types.StringType, Optional: true, Validators: eachElement(checkNotBlank),
+		{
+			name: "steps", about: "Scripts to run in order, each as one of a sandbox's `setup` is.", byDefault: "none",
+			attribute: optionalList(eachElement(checkNotBlank)),
+			features:  needs(driver.FeatureTemplate),
+			toSpec: func(_ context.Context, m templateModel, r *driver.Recipe) {
+				r.Steps = append(r.Steps, stringList(m.Steps)...)
+			},
+			onChange: replaces,
 		},
-		"variables": schema.MapAttribute{
-			MarkdownDescription: describe("Environment variables for the build only, as literal text.", "none", client.FeatureTemplate, replaces),
-			ElementType:         types.StringType, Optional: true, Validators: variablesOf(checkText),
+		{
+			name: "variables", about: "Environment variables for the build only, as literal text.", byDefault: "none",
+			attribute: optionalMap(variablesOf(checkText)),
+			features:  needs(driver.FeatureTemplate),
+			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Variables = stringMap(m.Variables) },
+			onChange:  replaces,
 		},
-		"variable_references": schema.MapAttribute{
-			MarkdownDescription: describe("Secret variables for the build only, written as on `sandbox`.", "none", client.FeatureTemplate, replaces),
-			ElementType:         types.StringType, Optional: true, Validators: variablesOf(reference.Check),
+		{
+			name: "variable_references", about: "Secret variables for the build only, written as on `sandbox`.", byDefault: "none",
+			attribute: optionalMap(variablesOf(reference.Check)),
+			features:  needs(driver.FeatureTemplate),
+			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.References = stringMap(m.References) },
+			onChange:  replaces,
 		},
 	}
+})
+
+func templateArguments() templateArgumentList {
+	return slices.Concat(recipeArguments(), templateArgumentList{{
+		name: "name", about: "A name for people.", byDefault: "none",
+		attribute: optionalText(checks(checkNotBlank)), features: needs(driver.FeatureTemplate), onChange: stateOnly,
+	}})
 }
 
 func (r *templateResource) Metadata(_ context.Context, request resource.MetadataRequest, response *resource.MetadataResponse) {
@@ -82,19 +111,11 @@ func (r *templateResource) Metadata(_ context.Context, request resource.Metadata
 }
 
 func (r *templateResource) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
-	response.Schema = schema.Schema{
-		Version: stateVersion,
-		MarkdownDescription: "A recipe for a sandbox's disk, built once and cached: an equal recipe is a cache hit. " +
-			"Destroying it, or losing the cache, harms no sandbox.",
-		Attributes: attributes(recipeAttributes(describe), locationAttributes(), map[string]schema.Attribute{
-			"id": computedText("The hash of the recipe, known at plan time."),
-			"name": schema.StringAttribute{
-				MarkdownDescription: describe("A name for people, kept in state.", "none", client.FeatureTemplate, inPlace),
-				Optional:            true, Validators: checks(checkNotBlank),
-			},
-		}),
-		Blocks: map[string]schema.Block{"timeouts": timeoutsBlock(ctx, defaultBuildTimeout, false)},
-	}
+	response.Schema = templateArguments().schema(
+		"A recipe for a sandbox's disk, built once and cached: an equal recipe is a cache hit. Destroying it, or losing the cache, "+
+			"harms no sandbox. `-replace` builds it again, except on `railway`, whose cache cannot be cleared.",
+		locationAttributes(), map[string]schema.Attribute{"id": computedText("The hash of the recipe, known at plan time.")})
+	response.Schema.Blocks["timeouts"] = timeoutsBlock(ctx, defaultBuildTimeout, false)
 }
 
 func (r *templateResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
@@ -113,15 +134,17 @@ func (r *templateResource) ModifyPlan(ctx context.Context, request resource.Modi
 	}
 	plan.ID, plan.location = plan.hash(ctx), r.plannedLocation()
 	if r.client != nil {
-		refuse(&response.Diagnostics, r.client.CheckRecipe(plan.recipe())...)
+		refuse(&response.Diagnostics, r.client.CheckRecipe(plan.recipe(ctx))...)
 	}
 	if !request.State.Raw.IsNull() {
 		state, _ := read[templateModel](ctx, request.State, &response.Diagnostics)
 		plan.location = state.location
-		if !plan.ID.Equal(state.ID) {
-			for name := range recipeAttributes(describe) {
-				response.RequiresReplace.Append(path.Root(name))
-			}
+		response.RequiresReplace = templateArguments().changed(ctx, plan, state).needingNew(plan, state, r.capabilities(driver.BootTemplate))
+		remember(ctx, response.Private, plannedRecipeKey, state.ID.ValueString(), &response.Diagnostics)
+	} else if id := plan.ID.ValueString(); id != "" && id == recall[string](ctx, request.Private, plannedRecipeKey) {
+		if err := noteRebuild(id); err != nil {
+			response.Diagnostics.AddWarning("The replacement may reuse the cached build",
+				fmt.Sprintf("Under create_before_destroy it will, since this plan could not be noted for the apply: %v.", err))
 		}
 	}
 	response.Diagnostics.Append(response.Plan.Set(ctx, plan)...)
@@ -135,10 +158,14 @@ func (r *templateResource) Create(ctx context.Context, request resource.CreateRe
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultBuildTimeout)
 	defer cancel()
 	var err error
-	if plan.location, err = r.locate(ctx); err == nil {
-		err = r.client.BuildTemplate(ctx, plan.recipe())
+	if plan.location, err = r.locate(ctx); err == nil && rebuildNoted(plan.ID.ValueString()) {
+		err = r.client.RebuildTemplate(ctx, plan.recipe(ctx))
+	} else if err == nil {
+		err = r.client.BuildTemplate(ctx, plan.recipe(ctx))
 	}
 	if !failed(&response.Diagnostics, "Cannot build the template", err) {
+		r.built.add(plan.ID)
+		_ = os.Remove(rebuildNote(plan.ID.ValueString()))
 		response.Diagnostics.Append(response.State.Set(ctx, plan)...)
 	}
 }
@@ -148,7 +175,11 @@ func (r *templateResource) Read(ctx context.Context, request resource.ReadReques
 	if state, ok := read[templateModel](ctx, request.State, &response.Diagnostics); ok && r.settled {
 		ctx, cancel := limitRead(ctx)
 		defer cancel()
-		failed(&response.Diagnostics, "Cannot read the template", r.confirm(ctx, state.location))
+		if err := r.confirm(ctx, state.location, state.ID); leftElsewhere(err, "The template's build", state.location, &response.Diagnostics) {
+			response.State.RemoveResource(ctx)
+		} else {
+			failed(&response.Diagnostics, "Cannot read the template", err)
+		}
 	}
 }
 
@@ -163,9 +194,13 @@ func (r *templateResource) Delete(ctx context.Context, request resource.DeleteRe
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
-	err := r.confirm(ctx, state.location)
-	if err == nil {
-		err = r.client.ForgetTemplate(ctx, state.recipe())
+	err := r.confirm(ctx, state.location, state.ID)
+	if leftElsewhere(err, "The template's build", state.location, &response.Diagnostics) {
+		return
+	}
+	// Under create_before_destroy, the cache now holds the build of this template's successor.
+	if err == nil && !r.built.has(state.ID) {
+		err = r.client.ForgetTemplate(ctx, state.recipe(ctx))
 	}
 	failed(&response.Diagnostics, "Cannot delete the template", err)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/forward"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/forward"
 )
 
 // tunnels holds those that are open, by address, since Open and Close get separate resources.
@@ -46,7 +46,7 @@ func (r *tunnelResource) Metadata(_ context.Context, request ephemeral.MetadataR
 func (r *tunnelResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, response *ephemeral.SchemaResponse) {
 	response.Schema = schema.Schema{
 		MarkdownDescription: "Leads a port on loopback to a port in a sandbox for the length of a run, plans included, so that another provider " +
-			"or a provisioner can reach a server inside. " + supportedOn(client.FeatureTunnel),
+			"or a provisioner can reach a server inside. " + supportedOn(driver.FeatureTunnel),
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
 			"port":       schema.Int64Attribute{MarkdownDescription: "The port on the sandbox's loopback.", Required: true, Validators: portRange},
@@ -62,13 +62,13 @@ func (r *tunnelResource) Configure(_ context.Context, request ephemeral.Configur
 
 // ValidateConfig refuses at plan time, when the sandbox's ID may be unknown and Open is put off.
 func (r *tunnelResource) ValidateConfig(_ context.Context, _ ephemeral.ValidateConfigRequest, response *ephemeral.ValidateConfigResponse) {
-	r.require(client.FeatureTunnel, "sandbox_id", &response.Diagnostics)
+	r.require(driver.FeatureTunnel, "sandbox_id", &response.Diagnostics)
 }
 
 func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest, response *ephemeral.OpenResponse) {
 	diagnostics := &response.Diagnostics
 	config, ok := read[tunnelModel](ctx, request.Config, diagnostics)
-	if !ok || !r.require(client.FeatureTunnel, "sandbox_id", diagnostics) {
+	if !ok || !r.require(driver.FeatureTunnel, "sandbox_id", diagnostics) {
 		return
 	}
 	ctx, cancel := limitRead(ctx)
@@ -79,7 +79,7 @@ func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest
 		listener, err = r.client.Tunnel(ctx, config.SandboxID.ValueString(), int(config.Port.ValueInt64()), int(config.LocalPort.ValueInt64()))
 	}
 	// An error here would block the very apply that resumes the sandbox.
-	if errors.Is(err, client.ErrNotRunning) {
+	if errors.Is(err, driver.ErrNotRunning) {
 		diagnostics.AddAttributeWarning(path.Root("sandbox_id"), "The tunnel leads nowhere yet", sentence(err)+" Connections fail until an apply brings it back.")
 	} else if failed(diagnostics, "Cannot open the tunnel", err) {
 		return

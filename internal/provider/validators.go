@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -15,7 +14,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform-provider-sandbox/internal/spec/reference"
+	"terraform-provider-sandbox/internal/formats/image"
+	"terraform-provider-sandbox/internal/formats/reference"
 )
 
 // maxArgument is a little under what Linux takes for one argument or variable.
@@ -73,23 +73,8 @@ func checkNotBlank(text string) error {
 	return checkText(text)
 }
 
-func checkImage(text string) error {
-	if _, err := name.ParseReference(text); err != nil {
-		return fmt.Errorf(`%q is not an image reference: write it in lower case and with no scheme, such as "debian:13" or "ghcr.io/owner/app@sha256:..."`, text)
-	}
-	return nil
-}
-
-func fullImageName(text string) (string, error) {
-	parsed, err := name.ParseReference(text)
-	if err != nil {
-		return text, err
-	}
-	return parsed.Name(), nil
-}
-
 func checkKit(text string) error {
-	if strings.HasPrefix(text, ".") || strings.HasSuffix(text, ".zip") || checkImage(strings.TrimPrefix(text, "oci://")) != nil {
+	if strings.HasPrefix(text, ".") || strings.HasSuffix(text, ".zip") || image.Check(strings.TrimPrefix(text, "oci://")) != nil {
 		return fmt.Errorf(`%q is not an OCI reference: publish the kit to a registry, and write it as in "docker.io/sbx/claude:latest"`, text)
 	}
 	return nil

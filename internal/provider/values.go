@@ -2,15 +2,16 @@ package provider
 
 import (
 	"context"
+	"maps"
+	"path"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 
-	"terraform-provider-sandbox/internal/spec/quantity"
+	"terraform-provider-sandbox/internal/formats/quantity"
 )
 
 // The readers here give a zero value for what is unknown, so that a plan can check the rest.
@@ -154,12 +155,30 @@ func read[Model any](ctx context.Context, from document, diagnostics *diag.Diagn
 	return model, !diagnostics.HasError()
 }
 
-// changed lists the attributes that are not the same, for RequiresReplace.
-func changed(same map[string]bool) (paths path.Paths) {
-	for name, unchanged := range same {
-		if !unchanged {
-			paths = append(paths, path.Root(name))
-		}
+// sameTexts takes a null map and an empty one for the same.
+func sameTexts(ctx context.Context, a, b types.Map) bool {
+	return fullyKnown(ctx, a, b) && maps.Equal(stringMap(a), stringMap(b))
+}
+
+// cleanPath returns a path in a sandbox in one spelling, or "".
+func cleanPath(value types.String) string {
+	if value.ValueString() == "" {
+		return ""
 	}
-	return paths
+	return path.Clean(value.ValueString())
+}
+
+func withAttribute(ctx context.Context, value attr.Value, name string, replacement attr.Value) attr.Value {
+	nested, _ := value.(types.Object)
+	attributes := nested.Attributes()
+	attributes[name] = replacement
+	return types.ObjectValueMust(nested.AttributeTypes(ctx), attributes)
+}
+
+// withElements returns a list with its elements replaced. A null or unknown one stays so.
+func withElements(ctx context.Context, list types.List, elements []attr.Value) types.List {
+	if len(elements) == 0 {
+		return list
+	}
+	return types.ListValueMust(list.ElementType(ctx), elements)
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/mock"
-	idylmock "terraform-provider-sandbox/internal/mock/idyl"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/testing/mock"
+	idylmock "terraform-provider-sandbox/internal/testing/mock/idyl"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 func TestDockerKitsAndLifetimes(t *testing.T) {

@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/process"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 // engine is a private Docker Engine that has pulled the image that both sides use.
@@ -66,7 +68,7 @@ type sandboxes struct {
 	*client.Client
 }
 
-func (s sandboxes) create(spec client.Spec) string {
+func (s sandboxes) create(spec driver.Spec) string {
 	sandbox, err := s.Create(s.b.Context(), spec)
 	require.NoError(s.b, err)
 	return sandbox.ID
@@ -77,7 +79,7 @@ func (s sandboxes) run(id string, argv ...string) {
 	require.NoError(s.b, err)
 }
 
-func (s sandboxes) firstCommand(spec client.Spec) time.Duration {
+func (s sandboxes) firstCommand(spec driver.Spec) time.Duration {
 	var id string
 	took := timed(func() {
 		id = s.create(spec)
@@ -91,7 +93,7 @@ const makeFiles = "for d in $(seq 1 100); do mkdir -p /data/$d && head -c 200000
 
 func BenchmarkRuntime(b *testing.B) {
 	docker, ours := startEngine(b), sandboxes{b, testenv.NewBackend(b, "local").Client}
-	spec := client.Spec{Boot: client.Boot{Kind: client.BootImage, Image: docker.image}}
+	spec := driver.Spec{Boot: driver.Boot{Kind: driver.BootImage, Image: docker.image}}
 	live, container := ours.create(spec), docker.run("run", "--detach", docker.image, "sleep", "6000")
 	row("Docker Engine " + docker.run("version", "--format", "{{.Server.Version}}") + "; its CLI takes " + show(timed(func() { docker.run("ps", "--quiet") })) + " to start and ask")
 
@@ -106,14 +108,14 @@ func BenchmarkRuntime(b *testing.B) {
 		func() time.Duration { return timed(func() { docker.run("exec", container, "true") }) })
 	faster("Run `true` in a live sandbox", "`docker exec`", a, z, "20x")
 
-	ours.run(live, client.Shell(makeFiles)...)
+	ours.run(live, process.Shell(makeFiles)...)
 	docker.run("exec", container, "sh", "-c", makeFiles)
-	var checkpoint client.Checkpoint
+	var checkpoint driver.Checkpoint
 	var committed string
 	a, z = sideBySide(9, settled(func() time.Duration {
 		return timed(func() {
 			var err error
-			checkpoint, err = ours.Capture(b.Context(), live, client.Naming{Name: client.RandomName(8)}, nil)
+			checkpoint, err = ours.Capture(b.Context(), live, client.Naming{Name: driver.RandomName(8)}, nil)
 			require.NoError(b, err)
 		})
 	}), settled(func() time.Duration {
@@ -122,7 +124,7 @@ func BenchmarkRuntime(b *testing.B) {
 	}))
 	faster("Checkpoint 200 MB in 10,000 files", "`docker commit`", a, z, "4x")
 
-	restore := client.Spec{Boot: client.Boot{Kind: client.BootCheckpoint, Checkpoint: checkpoint.Ref()}}
+	restore := driver.Spec{Boot: driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: checkpoint.Ref()}}
 	a, z = sideBySide(15, settled(func() time.Duration { return ours.firstCommand(restore) }), settled(func() time.Duration { return docker.firstCommand(committed) }))
 	faster("Boot from that checkpoint, to first command", "`docker run`, `docker exec`", a, z, "10x")
 	docker.run("rm", "--force", container)

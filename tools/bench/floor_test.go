@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 func BenchmarkBesideTheFloor(b *testing.B) {

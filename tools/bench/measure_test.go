@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 func timed(work func()) time.Duration {

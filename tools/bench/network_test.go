@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os/exec"
 	"syscall"
@@ -14,9 +15,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/local/network"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/engine/network"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 // get dials loopback itself, since not every resolver knows "*.localhost".
@@ -70,14 +71,16 @@ func BenchmarkWeb(b *testing.B) {
 		defer func() { _, _ = holder.Process.Kill(), holder.Wait() }()
 		settle()
 		return timed(func() {
-			attachment, err := new(network.Switch).Attach(holder.Process.Pid, network.Config{})
+			attachment, err := new(network.Switch).Attach(network.Config{}, func(address netip.Addr) (network.Link, error) {
+				return network.OpenVeth(holder.Process.Pid, address)
+			})
 			require.NoError(b, err)
 			attachment.Close()
 		})
 	})), "at most 20 ms")
-	server, err := ours.Create(b.Context(), client.Spec{
-		Workdir: "/srv", Setup: []string{fmt.Sprintf("truncate -s %d big", size)}, Network: client.Network{Ports: []client.Port{{Number: 8080}}},
-		Services: []client.Service{{Name: "web", Argv: []string{"python3", "-m", "http.server", "8080"}, ReadyCommand: "curl -fs localhost:8080"}},
+	server, err := ours.Create(b.Context(), driver.Spec{
+		Workdir: "/srv", Setup: []string{fmt.Sprintf("truncate -s %d big", size)}, Network: driver.Network{Ports: []driver.Port{{Number: 8080}}},
+		Services: []driver.Service{{Name: "web", Argv: []string{"python3", "-m", "http.server", "8080"}, ReadyCommand: "curl -fs localhost:8080"}},
 	})
 	require.NoError(b, err)
 	rate("Outbound, down", func() { ours.run(server.ID, "curl", "-fso", "/dev/null", fmt.Sprintf("http://public.test/%d", size)) })

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 // workload is a job at a size, measured at that size and at a tenth of it.

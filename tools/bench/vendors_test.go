@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/mock/railway"
-	"terraform-provider-sandbox/internal/testenv"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/testing/mock/railway"
+	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
 const bootTime = 2 * time.Second
@@ -58,7 +58,7 @@ func BenchmarkMocks(b *testing.B) {
 			boot := bootTime + time.Duration(round)*70*time.Millisecond
 			backend.Mock.Change(func() { backend.Mock.BootTime = boot })
 			delays = append(delays, timed(func() {
-				_, err := backend.Client.Create(b.Context(), client.Spec{})
+				_, err := backend.Client.Create(b.Context(), driver.Spec{})
 				require.NoError(b, err)
 			})-boot)
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"terraform-provider-sandbox/internal/client/docker"
+	"terraform-provider-sandbox/internal/client/drivers/docker"
 )
 
 // Unhonoured lists the paths and names that Docker's driver infers and that an OpenAPI document does not bear out.

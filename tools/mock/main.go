@@ -15,13 +15,13 @@ import (
 	"syscall"
 	"time"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/local"
-	"terraform-provider-sandbox/internal/mock"
-	"terraform-provider-sandbox/internal/mock/docker"
-	"terraform-provider-sandbox/internal/mock/idyl"
-	"terraform-provider-sandbox/internal/mock/porter"
-	"terraform-provider-sandbox/internal/mock/railway"
+	"terraform-provider-sandbox/internal/client/drivers/local"
+	"terraform-provider-sandbox/internal/support/wait"
+	"terraform-provider-sandbox/internal/testing/mock"
+	"terraform-provider-sandbox/internal/testing/mock/docker"
+	"terraform-provider-sandbox/internal/testing/mock/idyl"
+	"terraform-provider-sandbox/internal/testing/mock/porter"
+	"terraform-provider-sandbox/internal/testing/mock/railway"
 )
 
 func main() {
@@ -87,7 +87,7 @@ func run(platform, executable string, port int, boot time.Duration) (err error) 
 		fmt.Println("export", variable)
 	}
 	go func() { _ = http.Serve(listener, handler) }()
-	for client.Sleep(ctx, time.Second) == nil {
+	for wait.Sleep(ctx, time.Second) == nil {
 		core.Advance(0) // Lets lifetimes end between requests.
 	}
 	return nil

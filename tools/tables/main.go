@@ -7,11 +7,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/docker"
-	"terraform-provider-sandbox/internal/provider"
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/client/drivers/docker"
+	"terraform-provider-sandbox/internal/platforms"
 )
 
 func main() {
@@ -34,28 +35,32 @@ func appendTable(guide string, rows [][]string) error {
 }
 
 func capabilities() (rows [][]string) {
-	add := func(title string, cell func(client.Capabilities) string) {
+	add := func(title string, cell func(driver.Capabilities) string) {
 		row := []string{title}
-		for _, platform := range provider.Capabilities() {
+		for _, platform := range platforms.Capabilities() {
 			row = append(row, cell(platform))
 		}
 		rows = append(rows, row)
 	}
-	add("", func(platform client.Capabilities) string { return fmt.Sprintf("[%s](%[1]s.md)", platform.Platform) })
-	for _, feature := range client.Features {
+	add("", func(platform driver.Capabilities) string { return fmt.Sprintf("[%s](%[1]s.md)", platform.Platform) })
+	features := driver.Features()
+	for _, platform := range platforms.Capabilities() {
+		features = append(features, slices.DeleteFunc(platform.Features, func(own driver.Feature) bool { return slices.Contains(features, own) })...)
+	}
+	for _, feature := range features {
 		title := "`" + feature.Attribute() + "`" + strings.TrimPrefix(string(feature), feature.Attribute())
 		if strings.Contains(title, "=") {
 			title = "`" + string(feature) + "`"
 		}
-		add(title, func(platform client.Capabilities) string {
+		add(title, func(platform driver.Capabilities) string {
 			if platform.Require(feature) != nil {
 				return "no"
 			}
 			return "yes"
 		})
 	}
-	add("Default `isolation_class`", func(platform client.Capabilities) string { return string(platform.Isolation) })
-	add("`ttl_enforcement`", func(platform client.Capabilities) string { return string(platform.Enforcement) })
+	add("Default `isolation_class`", func(platform driver.Capabilities) string { return string(platform.Isolation) })
+	add("`ttl_enforcement`", func(platform driver.Capabilities) string { return string(platform.Enforcement) })
 	return rows
 }
 

@@ -1,0 +1,107 @@
+// Package agent is PID 1 of a sandbox, and its client. The agent runs commands and services, masks
+// and keeps their output, and moves files. It lives with the workload, so its callers do not trust it.
+package agent
+
+import (
+	"time"
+
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/wire"
+)
+
+// Role is the first argument that makes the provider's binary an agent.
+const Role = "agent"
+
+// StopGrace is how long each service has between TERM and KILL when its sandbox stops.
+const StopGrace = 10 * time.Second
+
+// CapabilityMasking is announced by an agent that masks secrets in all output.
+const CapabilityMasking wire.Capability = "masking"
+
+// request is a call. One field is set.
+type request struct {
+	Hello     bool           `json:"hello,omitempty"`
+	Configure *Config        `json:"configure,omitempty"`
+	Status    bool           `json:"status,omitempty"`
+	Secrets   bool           `json:"secrets,omitempty"` // Only for an agent without CapabilityMasking.
+	Start     *Process       `json:"start,omitempty"`
+	Attach    string         `json:"attach,omitempty"`
+	Output    string         `json:"output,omitempty"`
+	Signal    *signalRequest `json:"signal,omitempty"`
+	Upload    bool           `json:"upload,omitempty"`
+	Download  string         `json:"download,omitempty"`
+	Dial      *Dial          `json:"dial,omitempty"`
+	Shell     *Terminal      `json:"shell,omitempty"`
+	Quiesce   bool           `json:"quiesce,omitempty"`
+	Pause     bool           `json:"pause,omitempty"`
+	Shutdown  bool           `json:"shutdown,omitempty"`
+}
+
+// Config is what an agent is told as its sandbox boots. It is kept only in memory.
+type Config struct {
+	Env     []string `json:"env"`
+	Workdir string   `json:"workdir"`
+	// Secrets are masked in the output of every process.
+	Secrets []string `json:"secrets,omitempty"`
+	// Services are those that the sandbox had before a restart. The agent does not start them by itself.
+	Services []driver.OrderedService `json:"services,omitempty"`
+	// Memory is the sandbox's limit in bytes, or zero. The output that the agent keeps counts toward it.
+	Memory int64 `json:"memory,omitempty"`
+}
+
+// Process is a command to start.
+type Process struct {
+	Session  string            `json:"session"`
+	Argv     []string          `json:"argv"`
+	Workdir  string            `json:"workdir,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Detached bool              `json:"detached,omitempty"`
+	// Secrets are masked from now on in the output of every process.
+	Secrets []string `json:"secrets,omitempty"`
+	// Service defines the service that the process is. If that runs already, the call follows it and starts nothing.
+	Service *driver.OrderedService `json:"service,omitempty"`
+}
+
+type signalRequest struct {
+	Session string        `json:"session"`
+	Signal  driver.Signal `json:"signal"`
+}
+
+// Status is what an agent is doing.
+type Status struct {
+	// Idle is how long ago the last command or transfer ended.
+	Idle time.Duration `json:"idle_ns"`
+	// Sessions are the processes that run, and the latest run of each service.
+	Sessions []Session `json:"sessions"`
+	// Services are in the order of starting.
+	Services []driver.OrderedService `json:"services,omitempty"`
+}
+
+// Session is a running or ended process.
+type Session struct {
+	Name     string `json:"name"`
+	Service  string `json:"service,omitempty"`
+	Running  bool   `json:"running"`
+	ExitCode int    `json:"exit_code"`
+}
+
+type exit struct {
+	Code      int  `json:"code"`
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+type done struct{}
+
+// Dial is a connection to a port on the sandbox's loopback.
+type Dial struct {
+	Port int `json:"port"`
+	// Active makes the connection hold off the idle timeout for as long as it is open, as a command does.
+	Active bool `json:"active,omitempty"`
+}
+
+// Terminal is the terminal of an interactive shell. It is sent again when its size changes.
+type Terminal struct {
+	Name    string `json:"name"`
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}

@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/forward"
+	"terraform-provider-sandbox/internal/support/wire"
+)
+
+// listenerFD is the socket that the supervisor passes in. It has no name inside the sandbox.
+const listenerFD = 3
+
+type agent struct {
+	// changes is read-locked by whatever the agent does that a capture must wait for.
+	changes          sync.RWMutex
+	quiesced, paused sharedHold
+	// secrets only grows.
+	secrets atomic.Pointer[[]string]
+
+	mu       sync.Mutex
+	config   Config
+	sessions map[string]*session
+	children map[int]*session // By process ID, while they run.
+	services map[string]driver.OrderedService
+	runs     map[string]*session // The latest of each service.
+	marks    marks
+	// ended are the sessions that count toward retained, oldest first.
+	ended      []*session
+	retained   int
+	stopping   bool
+	busy       int
+	lastActive time.Time
+}
+
+// Main serves calls until the sandbox is killed.
+func Main() error {
+	// The workload must not read the agent's memory or take its descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	unix.Umask(0o022)
+	inherited := os.NewFile(listenerFD, "listener")
+	listener, err := net.FileListener(inherited)
+	if err != nil {
+		return err
+	}
+	_ = inherited.Close()
+
+	a := &agent{
+		sessions: map[string]*session{}, children: map[int]*session{}, services: map[string]driver.OrderedService{}, runs: map[string]*session{},
+		marks: marks{own: readMark(1), owners: map[int]*session{}}, lastActive: time.Now(),
+	}
+	a.secrets.Store(new([]string))
+	// Go would exit on these, and "kill 1" must not end the sandbox.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGABRT)
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	go func() {
+		for range exits {
+			a.reap()
+		}
+	}()
+	for {
+		socket, err := listener.Accept()
+		if err != nil {
+			time.Sleep(10 * time.Millisecond) // Out of descriptors, for now.
+			continue
+		}
+		go a.serve(wire.NewConn(socket))
+	}
+}
+
+func (a *agent) serve(conn *wire.Conn) {
+	defer conn.Close()
+	call, err := wire.GetRequest[request](conn)
+	if err == nil {
+		err = a.dispatch(conn, call)
+	}
+	if err != nil {
+		conn.Fail(err)
+	}
+}
+
+func (a *agent) dispatch(conn *wire.Conn, call request) error {
+	switch {
+	case call.Configure != nil:
+		return reply(conn, a.configure(*call.Configure))
+	case call.Status:
+		return wire.Put(conn, a.status())
+	case call.Hello:
+		return wire.Put(conn, wire.Greeting{Capabilities: []wire.Capability{CapabilityMasking}})
+	case call.Shutdown:
+		a.shutdown()
+		return reply(conn, nil)
+	case call.Output != "":
+		return a.sendOutput(conn, call.Output)
+	case call.Signal != nil:
+		return reply(conn, a.signal(*call.Signal))
+	case call.Dial != nil && !call.Dial.Active:
+		return dial(conn, call.Dial.Port)
+	}
+	defer a.markBusy()()
+	switch {
+	case call.Dial != nil:
+		return dial(conn, call.Dial.Port)
+	case call.Shell != nil:
+		return a.shell(conn, *call.Shell)
+	case call.Start != nil:
+		return a.start(conn, *call.Start)
+	case call.Attach != "":
+		return a.attach(conn, call.Attach)
+	case call.Upload:
+		return reply(conn, a.upload(conn.Body()))
+	case call.Download != "":
+		return download(conn, call.Download)
+	case call.Quiesce:
+		return a.quiesced.hold(conn, func() func() { a.changes.Lock(); return a.changes.Unlock })
+	case call.Pause:
+		return a.paused.hold(conn, stopWorkload)
+	}
+	return wire.ErrUnsupported
+}
+
+func reply(conn *wire.Conn, err error) error {
+	if err != nil {
+		return err
+	}
+	return wire.Put(conn, done{})
+}
+
+func (a *agent) markBusy() (release func()) {
+	change := func(by int) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.busy += by
+		a.lastActive = time.Now()
+	}
+	change(1)
+	return func() { change(-1) }
+}
+
+func (a *agent) configure(config Config) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.config = config
+	a.addSecrets(config.Secrets)
+	for _, service := range config.Services {
+		a.services[service.Name] = service
+	}
+	return driver.WithAttribute("workdir", os.MkdirAll(config.Workdir, 0o755))
+}
+
+func dial(conn *wire.Conn, port int) error {
+	inside, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	if err != nil {
+		// A server that was told "localhost" may have taken only the IPv6 one.
+		if inside, _ = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: port}); inside == nil {
+			return err
+		}
+	}
+	_ = wire.Put(conn, done{})
+	forward.Join(context.Background(), conn.Raw(), inside)
+	return nil
+}

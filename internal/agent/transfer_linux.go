@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/files"
+	"terraform-provider-sandbox/internal/support/wire"
+)
+
+const transferBuffer = 256 << 10
+
+func (a *agent) upload(archive io.Reader) error {
+	a.changes.RLock()
+	defer a.changes.RUnlock()
+	buffer := make([]byte, transferBuffer)
+	for reader := tar.NewReader(archive); ; {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			// A stream cut between two files looks like a whole tar.
+			_, err = io.Copy(io.Discard, archive)
+			return err
+		}
+		if err == nil {
+			err = extract(header, reader, buffer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// extract replaces an existing file whole, so that a broken upload leaves the old one.
+func extract(header *tar.Header, content io.Reader, buffer []byte) error {
+	name := path.Join("/", header.Name)
+	err := create(name, header, content, buffer)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		if err = os.MkdirAll(path.Dir(name), 0o755); err == nil {
+			err = create(name, header, content, buffer)
+		}
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if write, err := files.Overwriting(header, inspect(name)); !write {
+		return err
+	}
+	temporary := path.Join(path.Dir(name), ".upload-"+driver.RandomName(16))
+	if err = create(temporary, header, content, buffer); err == nil {
+		err = os.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+	}
+	return err
+}
+
+func inspect(name string) files.Existing {
+	var own, followed unix.Stat_t
+	_, _ = unix.Lstat(name, &own), unix.Stat(name, &followed)
+	return files.Existing{
+		Directory: followed.Mode&unix.S_IFMT == unix.S_IFDIR,
+		Link:      own.Mode&unix.S_IFMT == unix.S_IFLNK,
+		Regular:   own.Mode&unix.S_IFMT == unix.S_IFREG,
+		Mode:      own.Mode & 0o7777, UID: int(own.Uid), GID: int(own.Gid),
+	}
+}
+
+// create returns fs.ErrExist, and reads nothing, if the name is taken.
+func create(name string, header *tar.Header, content io.Reader, buffer []byte) error {
+	mode := header.FileInfo().Mode()
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return os.Mkdir(name, mode.Perm())
+	case tar.TypeSymlink:
+		return os.Symlink(header.Linkname, name)
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm())
+	if err != nil {
+		return err
+	}
+	if header.Uid != 0 || header.Gid != 0 {
+		// A file of the host base may have an owner that an ordinary user's sandbox cannot give.
+		if err = file.Chown(header.Uid, header.Gid); errors.Is(err, unix.EINVAL) {
+			err = nil
+		}
+	}
+	if err == nil {
+		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, buffer)
+	}
+	if err == nil && mode&^0o755 != 0 {
+		err = file.Chmod(mode) // The umask, a change of owner and a write each clear some bits.
+	}
+	return errors.Join(err, file.Close())
+}
+
+func download(conn *wire.Conn, path string) error {
+	buffered := bufio.NewWriterSize(conn, transferBuffer)
+	if err := files.Pack(buffered, path); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	return conn.Send(wire.End, nil)
+}

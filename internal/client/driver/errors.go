@@ -1,0 +1,60 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors that callers tell apart. Drivers wrap them.
+var (
+	ErrNotFound       = errors.New("not found")
+	ErrNotRunning     = errors.New("the sandbox is not running")
+	ErrOutcomeUnknown = errors.New("the connection was lost, so the outcome is unknown")
+	ErrNameTaken      = errors.New("the name is taken")
+)
+
+// IgnoreNotFound returns nil for ErrNotFound, and any other error as it is.
+func IgnoreNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// AttributeError is an error that one attribute of a resource caused.
+type AttributeError struct {
+	// Attribute is a path, such as "cpu", "setup.1" or "service.0.name".
+	Attribute string
+	Err       error
+}
+
+func (e *AttributeError) Error() string { return e.Err.Error() }
+func (e *AttributeError) Unwrap() error { return e.Err }
+
+// AttributeErrorf formats an AttributeError.
+func AttributeErrorf(attribute, format string, args ...any) *AttributeError {
+	return &AttributeError{attribute, fmt.Errorf(format, args...)}
+}
+
+// WithAttribute ties an error to an attribute, unless it is nil or already tied to one.
+func WithAttribute(attribute string, err error) error {
+	if _, tied := errors.AsType[*AttributeError](err); err == nil || tied {
+		return err
+	}
+	return &AttributeError{Attribute: attribute, Err: err}
+}
+
+// BlockPath returns the path of an attribute in one of several blocks.
+func BlockPath(block string, index int, attribute string) string {
+	return fmt.Sprintf("%s.%d.%s", block, index, attribute)
+}
+
+// Problems are the values that a platform refuses.
+type Problems []*AttributeError
+
+// If adds a problem when refused is true.
+func (p *Problems) If(refused bool, attribute, format string, args ...any) {
+	if refused {
+		*p = append(*p, AttributeErrorf(attribute, format, args...))
+	}
+}

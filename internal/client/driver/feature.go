@@ -1,0 +1,125 @@
+package driver
+
+import (
+	"slices"
+	"strings"
+)
+
+// Feature is something that a platform has only if its driver lists it. Its first word is the attribute concerned.
+type Feature string
+
+// The features that a configuration asks for.
+const (
+	FeatureImage          Feature = "image"
+	FeatureTemplate       Feature = "template"
+	FeatureCheckpoint     Feature = "checkpoint"
+	FeatureCheckpointName Feature = "checkpoint by name"
+	FeatureRename         Feature = "name changes on sandbox_checkpoint"
+	FeatureFork           Feature = "fork_of"
+	FeatureNoTTL          Feature = `ttl = "none"`
+	FeatureStop           Feature = `on_expiry = "stop"`
+	FeatureRestart        Feature = `on_expiry = "restart"`
+	FeatureIdleTimeout    Feature = "idle_timeout"
+	FeatureMicroVM        Feature = `isolation_class = "microvm"`
+	FeatureCPU            Feature = "cpu"
+	FeatureMemory         Feature = "memory"
+	FeaturePrivateNetwork Feature = "private_network"
+	FeatureAllowedEgress  Feature = "allowed_egress"
+	FeaturePublicPort     Feature = "public_port"
+	FeatureSubdomain      Feature = "public_port with a subdomain"
+	FeatureHostPort       Feature = "public_port with a host_port"
+	FeatureVariables      Feature = "variables"
+	FeatureReferences     Feature = "variable_references"
+	FeatureSecrets        Feature = "variables_wo"
+	FeatureWorkdir        Feature = "workdir"
+	FeatureFiles          Feature = "file"
+	FeatureSetup          Feature = "setup"
+	FeatureService        Feature = "service"
+	FeatureExec           Feature = "sandbox_exec"
+	FeatureExecSecrets    Feature = "variables_wo on sandbox_exec"
+	FeatureTunnel         Feature = "sandbox_tunnel"
+	FeatureFindByName     Feature = "name as a look-up"
+	FeatureFindByLabels   Feature = "labels as a filter"
+)
+
+// The features that a platform volunteers. Nothing asks for them, so their absence is no error.
+const (
+	FeatureRegion           Feature = "region"
+	FeaturePrivateAddress   Feature = "private_address"
+	FeatureConnectCommand   Feature = "connect_command"
+	FeatureServiceStatus    Feature = `status = "degraded"` // Sessions wakes, renews and runs nothing.
+	FeatureNativeReferences Feature = "variable_references that the platform resolves"
+)
+
+// features is in the order of the manual's table. usedBy is nil where no spec asks for the feature.
+var features = []struct {
+	Feature
+	usedBy func(Spec) bool
+}{
+	{FeatureImage, func(s Spec) bool { return s.Boot.Kind == BootImage }},
+	{FeatureTemplate, func(s Spec) bool { return s.Boot.Kind == BootTemplate }},
+	{FeatureCheckpoint, func(s Spec) bool { return s.Boot.Kind == BootCheckpoint }},
+	{FeatureCheckpointName, func(s Spec) bool { return s.Boot.Checkpoint.ID == "" && s.Boot.Checkpoint.Name != "" }},
+	{FeatureRename, nil},
+	{FeatureFork, func(s Spec) bool { return s.Boot.Kind == BootFork }},
+	{FeatureNoTTL, func(s Spec) bool { return s.Lifetime.TTL == Forever }},
+	{FeatureStop, func(s Spec) bool { return s.Lifetime.OnExpiry == ExpiryStop }},
+	{FeatureRestart, func(s Spec) bool { return s.Lifetime.OnExpiry == ExpiryRestart }},
+	{FeatureIdleTimeout, func(s Spec) bool { return s.Lifetime.IdleTimeout != 0 }},
+	{FeatureMicroVM, func(s Spec) bool { return s.Isolation == MicroVM }},
+	{FeatureCPU, func(s Spec) bool { return s.CPU != 0 }},
+	{FeatureMemory, func(s Spec) bool { return s.Memory != 0 }},
+	{FeaturePrivateNetwork, func(s Spec) bool { return s.Network.Private }},
+	{FeatureAllowedEgress, func(s Spec) bool { return s.Network.AllowedEgress != nil }},
+	{FeaturePublicPort, func(s Spec) bool { return len(s.Network.Ports) > 0 }},
+	{FeatureSubdomain, anyPort(func(port Port) bool { return port.Subdomain != "" })},
+	{FeatureHostPort, anyPort(func(port Port) bool { return port.HostPort != 0 })},
+	{FeatureVariables, func(s Spec) bool { return len(s.Variables.Plain) > 0 }},
+	{FeatureReferences, func(s Spec) bool { return len(s.Variables.References) > 0 }},
+	{FeatureNativeReferences, nil},
+	{FeatureSecrets, func(s Spec) bool { return len(s.Variables.Secret) > 0 }},
+	{FeatureWorkdir, func(s Spec) bool { return s.Workdir != "" }},
+	{FeatureFiles, func(s Spec) bool { return len(s.Files) > 0 }},
+	{FeatureSetup, func(s Spec) bool { return len(s.Setup) > 0 }},
+	{FeatureService, func(s Spec) bool { return len(s.Services) > 0 }},
+	{FeatureExec, nil},
+	{FeatureExecSecrets, nil},
+	{FeatureTunnel, nil},
+	{FeatureFindByName, nil},
+	{FeatureFindByLabels, nil},
+	{FeatureRegion, nil},
+	{FeaturePrivateAddress, nil},
+	{FeatureConnectCommand, nil},
+	{FeatureServiceStatus, nil},
+}
+
+func anyPort(matches func(Port) bool) func(Spec) bool {
+	return func(s Spec) bool { return slices.ContainsFunc(s.Network.Ports, matches) }
+}
+
+// Features lists every feature but those of extensions.
+func Features() (all []Feature) {
+	for _, feature := range features {
+		all = append(all, feature.Feature)
+	}
+	return all
+}
+
+// Features lists the features that a spec asks for, those of its extensions included.
+func (s Spec) Features() (used []Feature) {
+	for _, feature := range features {
+		if feature.usedBy != nil && feature.usedBy(s) {
+			used = append(used, feature.Feature)
+		}
+	}
+	for _, extension := range s.Extensions {
+		used = append(used, extension.Feature())
+	}
+	return used
+}
+
+// Attribute returns the attribute that the feature concerns.
+func (f Feature) Attribute() string {
+	attribute, _, _ := strings.Cut(string(f), " ")
+	return attribute
+}

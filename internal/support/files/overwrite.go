@@ -1,0 +1,46 @@
+package files
+
+import (
+	"archive/tar"
+	"fmt"
+	"path"
+)
+
+// The PAX record that marks a file whose mode the configuration states. Every tar ignores this key.
+const exactModeKey, exactModeValue = "comment", "exact mode"
+
+// Existing is what a sandbox has at the path of an uploaded member.
+type Existing struct {
+	Directory bool // Also true of a link to one.
+	Link      bool
+	// Regular is true of a regular file, which the other fields describe.
+	Regular  bool
+	Mode     uint32
+	UID, GID int
+}
+
+// Overwriting adapts a member of an upload to what is at its path, and reports whether to write it. A directory
+// stays as it is. A file keeps its owner and, unless the configuration states a mode, gets no new readers.
+func Overwriting(header *tar.Header, existing Existing) (write bool, err error) {
+	switch {
+	case existing.Link && header.Typeflag == tar.TypeSymlink:
+		return true, nil
+	case existing.Directory && header.Typeflag != tar.TypeDir:
+		return false, fmt.Errorf("/%s is a directory in the sandbox, and a file cannot take its place: add the file's name to path", header.Name)
+	case existing.Regular && header.Typeflag == tar.TypeDir:
+		return false, fmt.Errorf("/%s is a file in the sandbox, and a directory cannot take its place: choose another path", path.Clean(header.Name))
+	case existing.Directory:
+		return false, nil
+	case !existing.Regular || header.Typeflag != tar.TypeReg:
+		return true, nil
+	}
+	header.Uid, header.Gid = existing.UID, existing.GID
+	if header.PAXRecords[exactModeKey] != exactModeValue {
+		mode := existing.Mode & 0o666 & readers(uint32(header.Mode))
+		if header.Mode&0o100 != 0 {
+			mode |= mode & 0o444 >> 2
+		}
+		header.Mode = int64(mode)
+	}
+	return true, nil
+}

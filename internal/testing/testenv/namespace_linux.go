@@ -1,0 +1,75 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/vishvananda/netlink"
+)
+
+const insideVariable = "SANDBOX_TEST_INSIDE"
+
+// InNamespaces runs the calling test again, as root of new mount and network namespaces that
+// have only loopback and no route out. It returns true in that run and false in the outer one.
+func InNamespaces(t *testing.T) bool {
+	t.Helper()
+	if os.Getenv(insideVariable) == t.Name() {
+		loopback, err := netlink.LinkByName("lo")
+		require.NoError(t, err)
+		require.NoError(t, netlink.LinkSetUp(loopback))
+		return true
+	}
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	again := exec.Command(os.Args[0], "-test.run", pattern, "-test.v", "-test.timeout", "5m")
+	again.Env = append(os.Environ(), insideVariable+"="+t.Name(), "SANDBOX_TEST_PROVIDER="+Executable(t))
+	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWNET}
+	if os.Geteuid() != 0 {
+		again.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
+		again.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		again.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	printed, err := again.CombinedOutput()
+	require.NoError(t, err, "%s", printed)
+	require.Contains(t, string(printed), "--- PASS: "+t.Name())
+	return false
+}
+
+// Sh requires a shell command on the host to succeed, and gives what it printed.
+func Sh(t testing.TB, command string) string {
+	t.Helper()
+	printed, err := exec.Command("sh", "-c", command).CombinedOutput()
+	require.NoError(t, err, "%s:\n%s", command, printed)
+	return string(printed)
+}
+
+// RequireRoot skips a test unless it runs as root, as it does in CI.
+func RequireRoot(t testing.TB, why string) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("it needs root " + why)
+	}
+}
+
+// RequirePython skips a test that runs the host's Python in a sandbox, unless it can. CI can.
+func RequirePython(t testing.TB) {
+	t.Helper()
+	if _, err := os.Stat("/usr/bin/python3"); err != nil {
+		t.Skip("it needs Debian's python3 package on the host, since no test may download it")
+	}
+}
+
+// RequirePostgreSQL skips a test that runs the host's PostgreSQL and Python in a sandbox, unless it can. CI can.
+func RequirePostgreSQL(t testing.TB) {
+	t.Helper()
+	RequirePython(t)
+	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
+		t.Skip("it needs Debian's postgresql package on the host, since no test may download it")
+	}
+	RequireRoot(t, "for PostgreSQL's user: an ordinary user's test namespace has one user ID")
+}
