@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
 	"terraform-provider-sandbox/internal/client/driver"
@@ -43,7 +44,7 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 	name := path.Join("/", header.Name)
 	err := create(name, header, content, buffer)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
-		if err = os.MkdirAll(path.Dir(name), 0o755); err == nil {
+		if err = makeParents(name); err == nil {
 			err = create(name, header, content, buffer)
 		}
 	}
@@ -61,6 +62,15 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 		_ = os.Remove(temporary)
 	}
 	return err
+}
+
+// makeParents also makes the missing directory that a link on the way leads to.
+func makeParents(name string) error {
+	parent, err := securejoin.SecureJoin("/", path.Dir(name))
+	if err != nil {
+		return err
+	}
+	return os.MkdirAll(parent, 0o755)
 }
 
 func inspect(name string) files.Existing {

@@ -31,6 +31,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, request resource.Modif
 		return
 	}
 	plan := r.planNew(ctx, config, diagnostics)
+	checkForkEgress(ctx, config, !request.State.Raw.IsNull(), diagnostics)
 	if !request.State.Raw.IsNull() {
 		state, ok := read[sandboxModel](ctx, request.State, diagnostics)
 		if !ok {
@@ -108,8 +109,16 @@ func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxM
 			refuse(diagnostics, problem)
 		}
 	}
+}
+
+// checkForkEgress refuses a new fork that would escape its source's egress rules unasked, and warns of one that has.
+func checkForkEgress(ctx context.Context, config sandboxModel, exists bool, diagnostics *diag.Diagnostics) {
 	source := object[forkModel](ctx, config.ForkOf).AllowedEgress
-	if config.AllowedEgress.IsNull() && fullyKnown(ctx, source) && (driver.Network{AllowedEgress: stringList(source)}).Restricted() {
+	switch {
+	case !config.AllowedEgress.IsNull() || !fullyKnown(ctx, source) || !(driver.Network{AllowedEgress: stringList(source)}).Restricted():
+	case exists:
+		diagnostics.AddAttributeWarning(path.Root("fork_of"), "The fork has the open internet", sentence(client.ErrForkOpensEgress))
+	default:
 		failed(diagnostics, "The fork would have the open internet", client.ErrForkOpensEgress)
 	}
 }
