@@ -253,7 +253,9 @@ func (c Client) Dial(ctx context.Context, dial Dial) (driver.Stream, error) {
 }
 
 // Shell runs an interactive shell to its end, and resizes its terminal as told.
-func (c Client) Shell(ctx context.Context, terminal Terminal, resizes <-chan Terminal, input io.Reader, output io.Writer) (driver.Exit, error) {
+func (c Client) Shell(
+	ctx context.Context, terminal Terminal, resizes <-chan Terminal, input io.Reader, output io.Writer,
+) (driver.Exit, error) {
 	conn, err := c.begin(ctx, request{Shell: &terminal})
 	if err != nil {
 		return driver.Exit{}, err

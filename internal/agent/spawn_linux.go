@@ -38,7 +38,8 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 	}
 	workdir := cmp.Or(process.Workdir, a.config.Workdir)
 	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
-		return nil, driver.WithAttribute("workdir", fmt.Errorf("the working directory %s does not exist in the sandbox: create it first", workdir))
+		return nil, driver.WithAttribute("workdir",
+			fmt.Errorf("the working directory %s does not exist in the sandbox: create it first", workdir))
 	}
 	childIn, stdin, inErr := os.Pipe()
 	stdout, childOut, outErr := os.Pipe()

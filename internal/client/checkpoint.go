@@ -19,7 +19,8 @@ var checkpointName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 // CheckCheckpointName refuses a name that some platform would refuse or alter.
 func CheckCheckpointName(name string) error {
 	if !checkpointName.MatchString(name) {
-		return fmt.Errorf("%q is not a checkpoint name: use up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or digit", name)
+		return fmt.Errorf("%q is not a checkpoint name: use up to 63 letters, digits, dots, hyphens and underscores, "+
+			"starting with a letter or digit", name)
 	}
 	if strings.HasPrefix(name, internalPrefix) {
 		return fmt.Errorf("names that start with %q are reserved for templates and forks", internalPrefix)
@@ -77,7 +78,8 @@ func (c *Client) claimName(ctx context.Context, naming Naming, own *driver.Check
 	case naming.Overwrite || own != nil && own.ID == holder.ID:
 		return &holder, nil
 	}
-	return nil, driver.WithAttribute("name", fmt.Errorf("%w: a checkpoint named %q exists. Choose another name, or set overwrite = true to replace it", driver.ErrNameTaken, naming.Name))
+	return nil, driver.WithAttribute("name", fmt.Errorf("%w: a checkpoint named %q exists. Choose another name, "+
+		"or set overwrite = true to replace it", driver.ErrNameTaken, naming.Name))
 }
 
 // RenameCheckpoint gives a capture another name.
@@ -146,7 +148,8 @@ func (c *Client) DeleteCheckpoint(ctx context.Context, ref driver.CheckpointRef)
 func (c *Client) bootableCheckpoint(ctx context.Context, ref driver.CheckpointRef) (driver.CheckpointRef, error) {
 	checkpoint, err := c.Checkpoint(ctx, ref)
 	if errors.Is(err, driver.ErrNotFound) {
-		err = fmt.Errorf("checkpoint %q does not exist here, or was captured again since the plan: check its name and the provider's scope, and plan again. To copy a sandbox, use fork_of", ref)
+		err = fmt.Errorf("checkpoint %q does not exist here, or was captured again since the plan: "+
+			"check its name and the provider's scope, and plan again. To copy a sandbox, use fork_of", ref)
 	}
 	return checkpoint.Ref(), err
 }

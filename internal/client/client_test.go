@@ -70,7 +70,9 @@ func TestALongerTTLResumesASandboxThatStoppedSinceThePlan(t *testing.T) {
 
 func TestAFailedStepIsPointedAtAndItsSandboxIsKept(t *testing.T) {
 	m, c := newMemory()
-	spec := driver.Spec{Setup: []string{"one", "fail hunter2", "three"}, Variables: driver.Variables{Secret: map[string]string{"A": "hunter2"}}}
+	spec := driver.Spec{
+		Setup: []string{"one", "fail hunter2", "three"}, Variables: driver.Variables{Secret: map[string]string{"A": "hunter2"}},
+	}
 	sandbox, err := c.Create(t.Context(), spec)
 	require.NotEmpty(t, sandbox.ID)
 	require.EqualError(t, err, "step 2 of 3: exited with code 1. The end of its output:\n\n  fail ***")
@@ -166,6 +168,8 @@ func TestADriverThatListsNothingSupportsNothing(t *testing.T) {
 
 // An ID that changed between releases would replace users' templates and sandboxes.
 func TestRecipeIDsThatStateHolds(t *testing.T) {
-	recipe := driver.Recipe{Image: "debian:13", Steps: []string{"true"}, Variables: map[string]string{"B": "2", "A": "1"}, References: map[string]string{}}
+	recipe := driver.Recipe{
+		Image: "debian:13", Steps: []string{"true"}, Variables: map[string]string{"B": "2", "A": "1"}, References: map[string]string{},
+	}
 	require.Equal(t, "tpl-8f234d6348caeafaeaa5e024514fe6a3", recipe.ID())
 }

@@ -87,7 +87,8 @@ func runOrFollow(ctx context.Context, runner process.Runner, session string, com
 	}
 	handle, err := runner.Processes.Attach(ctx, runner.SandboxID, session)
 	if errors.Is(err, driver.ErrNotFound) {
-		err = driver.AttributeErrorf("session", "sandbox %s has no session %q: sessions do not outlive a stop or a restart", runner.SandboxID, session)
+		err = driver.AttributeErrorf("session",
+			"sandbox %s has no session %q: sessions do not outlive a stop or a restart", runner.SandboxID, session)
 	}
 	if err != nil {
 		return driver.Exit{}, err

@@ -54,7 +54,8 @@ func onlyOne[Found any](found []Found, err error, name string, id func(Found) st
 	case err != nil || len(found) == 0:
 		return none, cmp.Or(err, driver.ErrNotFound)
 	case len(found) > 1:
-		return none, driver.AttributeErrorf("name", "%d have the name %q, such as %s and %s: look one up by its id", len(found), name, id(found[0]), id(found[1]))
+		return none, driver.AttributeErrorf("name",
+			"%d have the name %q, such as %s and %s: look one up by its id", len(found), name, id(found[0]), id(found[1]))
 	}
 	return found[0], nil
 }

@@ -32,7 +32,8 @@ type memory struct {
 func newMemory() (*memory, *client.Client) {
 	m := &memory{
 		features: slices.DeleteFunc(driver.Features(), func(feature driver.Feature) bool { return feature == driver.FeatureNativeReferences }),
-		before:   func(string) {}, sandboxes: map[string]*driver.Sandbox{}, sessions: map[string][]driver.Session{}, secrets: map[string][]string{},
+		before:   func(string) {}, sandboxes: map[string]*driver.Sandbox{}, sessions: map[string][]driver.Session{},
+		secrets: map[string][]string{},
 	}
 	return m, client.New(m, client.ReferenceValues{})
 }

@@ -77,7 +77,9 @@ func (c *Client) prepareTemplate(ctx context.Context, recipe driver.Recipe, agai
 	return driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: cached.Ref()}, err
 }
 
-func (c *Client) buildLocked(ctx context.Context, checkpoints driver.Checkpoints, recipe driver.Recipe, again bool) (driver.Checkpoint, error) {
+func (c *Client) buildLocked(
+	ctx context.Context, checkpoints driver.Checkpoints, recipe driver.Recipe, again bool,
+) (driver.Checkpoint, error) {
 	name := c.cacheName(recipe)
 	unlock, err := c.lock(ctx, name)
 	if err != nil {

@@ -124,7 +124,8 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	if captures && plan.Source.IsNull() {
 		diagnostics.AddAttributeError(path.Root("source"), "Nothing to capture",
 			"The checkpoint is new, has been deleted or has new triggers, so it needs a capture: set source to a sandbox. "+
-				"To use a checkpoint that exists, import it or read it with the sandbox_checkpoint data source. To destroy the rest regardless, add -refresh=false.")
+				"To use a checkpoint that exists, import it or read it with the sandbox_checkpoint data source. To destroy the rest regardless, "+
+				"add -refresh=false.")
 	}
 	diagnostics.Append(response.Plan.Set(ctx, plan)...)
 }

@@ -99,7 +99,8 @@ func (r *checkpointResource) Read(ctx context.Context, request resource.ReadRequ
 	if gone := errors.Is(err, driver.ErrNotFound); gone && !importing && state.Source.IsNull() {
 		// It cannot be planned anew, and an error would block even a destroy.
 		remember(ctx, response.Private, capturedFromKey, "", diagnostics)
-		diagnostics.AddWarning("Checkpoint "+state.ref().String()+" has been deleted", "Nothing can boot from it. Set source to capture it again, or remove the resource.")
+		diagnostics.AddWarning("Checkpoint "+state.ref().String()+" has been deleted",
+			"Nothing can boot from it. Set source to capture it again, or remove the resource.")
 	} else if gone || state.leftElsewhere(err, diagnostics) {
 		response.State.RemoveResource(ctx)
 	} else if !failed(diagnostics, "Cannot read checkpoint "+state.ref().String(), err) {

@@ -42,13 +42,16 @@ resource "sandbox" "fork" { fork_of = sandbox.builder }
 				PreConfig: func() { first = a.id("sandbox_checkpoint.a"); a.expire("sandbox.builder")() },
 				Config:    config("one", renamed),
 				ConfigPlanChecks: plans(actions{
-					"sandbox.builder": create, "sandbox_checkpoint.a": update, "sandbox.copy": ofCopy, "sandbox.fork": update, "sandbox_exec.copy": noop, "sandbox_exec.fork": noop,
+					"sandbox.builder": create, "sandbox_checkpoint.a": update, "sandbox.copy": ofCopy, "sandbox.fork": update,
+					"sandbox_exec.copy": noop, "sandbox_exec.fork": noop,
 				}),
 				Check: resource.TestCheckResourceAttrPtr("sandbox_checkpoint.a", "id", &first),
 			},
 			resource.TestStep{
-				Config:           config("two", "renamed"),
-				ConfigPlanChecks: plans(actions{"sandbox.builder": replace, "sandbox_checkpoint.a": update, "sandbox.copy": replace, "sandbox.fork": replace}),
+				Config: config("two", "renamed"),
+				ConfigPlanChecks: plans(actions{
+					"sandbox.builder": replace, "sandbox_checkpoint.a": update, "sandbox.copy": replace, "sandbox.fork": replace,
+				}),
 				Check: resource.ComposeTestCheckFunc(copiesHold("two"), func(*terraform.State) error {
 					require.Len(a, a.checkpoints(), 1)
 					require.NotEqual(a, first, a.id("sandbox_checkpoint.a"))
@@ -118,7 +121,8 @@ resource "sandbox" "named" { checkpoint = { name = sandbox_checkpoint.a.name } }
 			ConfigPlanChecks: plans(actions{"sandbox.copy": noop}), Check: has("sandbox_exec.named.stdout", "kept\n"),
 		},
 		resource.TestStep{
-			PreConfig: deleteBehindItsBack, Config: "resource \"sandbox_checkpoint\" \"a\" {}\nresource \"sandbox\" \"copy\" { checkpoint = sandbox_checkpoint.a }",
+			PreConfig:        deleteBehindItsBack,
+			Config:           "resource \"sandbox_checkpoint\" \"a\" {}\nresource \"sandbox\" \"copy\" { checkpoint = sandbox_checkpoint.a }",
 			ConfigPlanChecks: plans(actions{"sandbox.copy": noop}),
 		},
 		resource.TestStep{Config: withSource(2), ConfigPlanChecks: plans(actions{"sandbox.copy": replace})},

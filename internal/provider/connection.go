@@ -118,11 +118,13 @@ type timeoutOf func(context.Context, time.Duration) (time.Duration, diag.Diagnos
 // limit ends ctx at an operation's timeout, with a cause that names the way out.
 func limit(ctx context.Context, operation string, configured timeoutOf, fallback time.Duration) (context.Context, context.CancelFunc) {
 	timeout, _ := configured(ctx, fallback) // The block's validator has refused what would fail here.
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the %s timeout of %s ran out (raise it in the timeouts block)", operation, quantity.FormatDuration(timeout)))
+	return context.WithTimeoutCause(ctx, timeout,
+		fmt.Errorf("the %s timeout of %s ran out (raise it in the timeouts block)", operation, quantity.FormatDuration(timeout)))
 }
 
 func limitRead(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("the platform did not answer within %s", quantity.FormatDuration(readTimeout)))
+	return context.WithTimeoutCause(ctx, readTimeout,
+		fmt.Errorf("the platform did not answer within %s", quantity.FormatDuration(readTimeout)))
 }
 
 // require refuses, on an attribute, a feature that the platform lacks. It passes while the platform is unknown.

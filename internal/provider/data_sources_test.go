@@ -32,11 +32,14 @@ data "sandbox_list" "stopped" { status = "stopped" }
 			has("data.sandbox.by_id.status", "running", "data.sandbox_list.running.sandboxes.#", "3", "data.sandbox_list.stopped.sandboxes.#", "0"),
 			resource.TestCheckResourceAttrPair("data.sandbox.by_id", "scope", "sandbox.web", "scope"),
 		}
-		steps := []resource.TestStep{{Config: made}, {Config: made + `data "sandbox" "a" { id = "00000000-0000-4000-8000-000000000000" }`, ExpectError: says("id = ", "No sandbox has the id")}}
+		steps := []resource.TestStep{{Config: made}, {Config: made + `data "sandbox" "a" { id = "00000000-0000-4000-8000-000000000000" }`,
+			ExpectError: says("id = ", "No sandbox has the id")}}
 		if a.can(driver.FeatureFindByName) {
 			found += `data "sandbox" "by_name" { name = "PR #42" }` + "\n"
 			checks = append(checks, resource.TestCheckResourceAttrPair("data.sandbox.by_name", "id", "sandbox.web", "id"))
-			steps = append(steps, resource.TestStep{Config: made + `data "sandbox" "a" { name = "twin" }`, ExpectError: says(`2 have the name "twin"`)})
+			steps = append(steps, resource.TestStep{
+				Config: made + `data "sandbox" "a" { name = "twin" }`, ExpectError: says(`2 have the name "twin"`),
+			})
 		}
 		if a.can(driver.FeatureFindByLabels) {
 			found += `data "sandbox_list" "web" { labels = { team = "web" } }`

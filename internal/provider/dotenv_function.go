@@ -26,11 +26,13 @@ func (dotenvFunction) Definition(_ context.Context, _ function.DefinitionRequest
 	response.Definition = function.Definition{
 		Summary: "Reads the text of a .env file",
 		MarkdownDescription: "Gives `variables` and `variable_references` for a sandbox. A value that holds `${{Service.VAR}}` is a reference. " +
-			"`$` and backslashes are never expanded. A quoted value may span lines; `#` after a space starts a comment; the last value of a name wins. " +
+			"`$` and backslashes are never expanded. A quoted value may span lines; `#` after a space starts a comment; the last value of a " +
+			"name wins. " +
 			"The text may be up to 1 MiB.",
 		Parameters: []function.Parameter{function.StringParameter{Name: "text", MarkdownDescription: "`NAME=VALUE` lines."}},
 		VariadicParameter: function.StringParameter{
-			Name: "services", MarkdownDescription: "Services, or `shared`, for which a bare `Service.VAR` is a reference too. Any other value, such as `README.MD`, stays text.",
+			Name: "services", MarkdownDescription: "Services, or `shared`, for which a bare `Service.VAR` is a reference too. " +
+				"Any other value, such as `README.MD`, stays text.",
 		},
 		Return: function.ObjectReturn{AttributeTypes: map[string]attr.Type{"variables": texts, "variable_references": texts}},
 	}

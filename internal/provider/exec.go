@@ -44,11 +44,13 @@ func checkDownloadPath(text string) error {
 func (a commandModel) validate(ctx context.Context, diagnostics *diag.Diagnostics, alsoNeedsWaiting ...choice) {
 	root := path.Empty()
 	exactlyOne(diagnostics, root, choice{"command", a.Command}, choice{"argv", a.Argv}, choice{"session", a.Session})
-	for _, onlyAtStart := range []choice{{"workdir", a.Workdir}, {"variables", a.Variables}, {"variables_wo", a.Secrets}, {"stdin", a.Stdin}, {"detach", ifTrue(a.Detach)}} {
+	for _, onlyAtStart := range []choice{{"workdir", a.Workdir}, {"variables", a.Variables},
+		{"variables_wo", a.Secrets}, {"stdin", a.Stdin}, {"detach", ifTrue(a.Detach)}} {
 		atMostOne(diagnostics, root, choice{"session", a.Session}, onlyAtStart)
 	}
 	downloads := choice{"download", ifTrue(types.BoolValue(len(a.Downloads.Elements()) > 0))}
-	for _, needsWaiting := range append(alsoNeedsWaiting, downloads, choice{"timeout", a.Timeout}, choice{"allowed_exit_codes", a.AllowedExitCodes}) {
+	for _, needsWaiting := range append(alsoNeedsWaiting, downloads, choice{"timeout", a.Timeout},
+		choice{"allowed_exit_codes", a.AllowedExitCodes}) {
 		atMostOne(diagnostics, root, choice{"detach", ifTrue(a.Detach)}, needsWaiting)
 	}
 	distinctVariables(diagnostics, variableMap{"variables", a.Variables}, variableMap{"variables_wo", a.Secrets})
@@ -74,7 +76,9 @@ func (c connection) checkCommand(ctx context.Context, arguments commandModel, di
 }
 
 // exec runs a command, and reports each kind of failure under its own summary.
-func (c connection) exec(ctx context.Context, arguments commandModel, stdout, stderr io.Writer, diagnostics *diag.Diagnostics) (client.Result, location) {
+func (c connection) exec(
+	ctx context.Context, arguments commandModel, stdout, stderr io.Writer, diagnostics *diag.Diagnostics,
+) (client.Result, location) {
 	command, id := arguments.command(ctx), arguments.SandboxID.ValueString()
 	command.Stdout, command.Stderr = stdout, stderr
 	where, err := c.locate(ctx)
@@ -84,7 +88,8 @@ func (c connection) exec(ctx context.Context, arguments commandModel, stdout, st
 	result, err := c.client.Exec(ctx, id, command)
 	if len(result.SkippedLinks) > 0 {
 		diagnostics.AddAttributeWarning(path.Root("download"), "Links left out of the download",
-			fmt.Sprintf("%d lead outside the destination, such as %q. To get what a link points at, download it by its own path.", len(result.SkippedLinks), result.SkippedLinks[0]))
+			fmt.Sprintf("%d lead outside the destination, such as %q. To get what a link points at, download it by its own path.",
+				len(result.SkippedLinks), result.SkippedLinks[0]))
 	}
 	_, exited := errors.AsType[*process.ExitError](err)
 	_, timedOut := errors.AsType[*process.TimeoutError](err)
@@ -96,13 +101,15 @@ func (c connection) exec(ctx context.Context, arguments commandModel, stdout, st
 		failed(diagnostics, "The command timed out", driver.WithAttribute("timeout", fmt.Errorf("in sandbox %s, it %w", id, err)))
 	case errors.Is(err, driver.ErrNotRunning):
 		failed(diagnostics, "The sandbox is not running", &driver.AttributeError{
-			Attribute: "sandbox_id", Err: fmt.Errorf("%w. If %s is a sandbox's id, and not its name, apply again to bring it back, or give it a longer ttl", err, id),
+			Attribute: "sandbox_id",
+			Err:       fmt.Errorf("%w. If %s is a sandbox's id, and not its name, apply again to bring it back, or give it a longer ttl", err, id),
 		})
 	case errors.Is(err, driver.ErrOutcomeUnknown):
 		failed(diagnostics, "The command's outcome is unknown",
 			fmt.Errorf("%w\n\nIt was not run a second time. If sandbox %s is still there, session = %q follows it", err, id, result.Session))
 	case errors.Is(err, context.Canceled):
-		diagnostics.AddError("The command was interrupted", fmt.Sprintf("In sandbox %s, it was stopped with all that it started, if it had begun. The next apply runs it again.", id))
+		diagnostics.AddError("The command was interrupted",
+			fmt.Sprintf("In sandbox %s, it was stopped with all that it started, if it had begun. The next apply runs it again.", id))
 	case downloadFailed:
 		failed(diagnostics, "The command succeeded, and its download failed", err)
 	default:

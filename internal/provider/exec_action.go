@@ -57,13 +57,19 @@ func actionAttributes(arguments map[string]resourceschema.Attribute) map[string]
 		description, required := strings.TrimSpace(argument.GetMarkdownDescription()), argument.IsRequired()
 		switch from := argument.(type) {
 		case resourceschema.StringAttribute:
-			converted[name] = schema.StringAttribute{MarkdownDescription: description, Required: required, Optional: !required, Validators: from.Validators}
+			converted[name] = schema.StringAttribute{
+				MarkdownDescription: description, Required: required, Optional: !required, Validators: from.Validators,
+			}
 		case resourceschema.BoolAttribute:
 			converted[name] = schema.BoolAttribute{MarkdownDescription: description, Optional: true}
 		case resourceschema.ListAttribute:
-			converted[name] = schema.ListAttribute{MarkdownDescription: description, Optional: true, ElementType: from.ElementType, Validators: from.Validators}
+			converted[name] = schema.ListAttribute{
+				MarkdownDescription: description, Optional: true, ElementType: from.ElementType, Validators: from.Validators,
+			}
 		case resourceschema.MapAttribute:
-			converted[name] = schema.MapAttribute{MarkdownDescription: description, Optional: true, ElementType: from.ElementType, Validators: from.Validators, WriteOnly: from.WriteOnly}
+			converted[name] = schema.MapAttribute{
+				MarkdownDescription: description, Optional: true, ElementType: from.ElementType, Validators: from.Validators, WriteOnly: from.WriteOnly,
+			}
 		}
 	}
 	return converted

@@ -57,9 +57,11 @@ func runningAgain(all execArgumentList) execArgumentList {
 func commandArguments() execArgumentList {
 	toArgv := func(_ context.Context, m execModel, c *client.Command) { c.Argv = argvOf(m.Command, m.Argv) }
 	return runningAgain(execArgumentList{
-		{name: "sandbox_id", about: "The sandbox to run in.", attribute: schema.StringAttribute{Required: true, Validators: checks(checkNotBlank)}},
+		{name: "sandbox_id", about: "The sandbox to run in.",
+			attribute: schema.StringAttribute{Required: true, Validators: checks(checkNotBlank)}},
 		{
-			name: "command", about: "A script for `/bin/sh`, or for the interpreter that its `#!` line names. Set one of `command`, `argv` and `session`.",
+			name:      "command",
+			about:     "A script for `/bin/sh`, or for the interpreter that its `#!` line names. Set one of `command`, `argv` and `session`.",
 			attribute: optionalText(checks(checkNotBlank)), toSpec: toArgv,
 		},
 		{name: "argv", about: "A program and its arguments, run with no shell.", attribute: argvAttribute(), toSpec: toArgv},
@@ -121,7 +123,9 @@ func commandArguments() execArgumentList {
 		{
 			name: "download", about: "A file or directory to fetch afterwards, even if the command failed.", byDefault: "none",
 			block: blockOf(map[string]schema.Attribute{
-				"path": schema.StringAttribute{MarkdownDescription: "The absolute path in the sandbox.", Required: true, Validators: checks(checkDownloadPath)},
+				"path": schema.StringAttribute{
+					MarkdownDescription: "The absolute path in the sandbox.", Required: true, Validators: checks(checkDownloadPath),
+				},
 				"destination": described(schema.StringAttribute{Required: true, Validators: checks(checkNotBlank)},
 					"The file or directory to write on the machine that runs Terraform. Nothing is written outside it, "+
 						"links that lead outside it are left out, and an overwritten file gets no new readers."),

@@ -50,11 +50,15 @@ func (r *execResource) Schema(_ context.Context, _ resource.SchemaRequest, respo
 		"exit_code": schema.Int64Attribute{MarkdownDescription: "The command's exit code. Null with `detach`.", Computed: true},
 		"stdout":    computedText("With `capture_output`, the last 1 MiB of standard output. Bytes that are not UTF-8 become U+FFFD."),
 		"stderr":    computedText("With `capture_output`, the last 1 MiB of standard error."),
-		"truncated": schema.BoolAttribute{MarkdownDescription: "With `capture_output`, whether the start of either stream is missing.", Computed: true},
+		"truncated": schema.BoolAttribute{
+			MarkdownDescription: "With `capture_output`, whether the start of either stream is missing.", Computed: true,
+		},
 	})
 }
 
-func (r *execResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (r *execResource) ValidateConfig(
+	ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse,
+) {
 	if config, ok := read[execModel](ctx, request.Config, &response.Diagnostics); ok {
 		config.validate(ctx, &response.Diagnostics, choice{"capture_output", ifTrue(config.CaptureOutput)})
 	}

@@ -58,7 +58,8 @@ func TestExecFailuresReadDifferently(t *testing.T) {
 	const here = "sandbox_id = sandbox.a.id\n"
 	a.run(
 		resource.TestStep{
-			Config:      config(here + "command = \"echo 2 failed | tee /report; exit 3\"\ndownload {\n path = \"/report\"\n destination = " + quote(report) + "\n}"),
+			Config: config(here + "command = \"echo 2 failed | tee /report; exit 3\"\ndownload {\n path = \"/report\"\n destination = " +
+				quote(report) + "\n}"),
 			ExpectError: says("The command failed", "exited with code 3", "2 failed"),
 		},
 		resource.TestStep{
@@ -67,8 +68,9 @@ func TestExecFailuresReadDifferently(t *testing.T) {
 		},
 		resource.TestStep{Config: config("sandbox_id = \"sbx-gone\"\ncommand = \"true\""), ExpectError: says("The sandbox is not running")},
 		resource.TestStep{
-			Config: "resource \"sandbox\" \"a\" {}\n" + probe("a", "cat /proc/[0-9]*/comm | grep -c sleep; head -c 2000000 /dev/zero | tr '\\0' x >&2"),
-			Check:  has("sandbox_exec.a.stdout", "0\n", "sandbox_exec.a.truncated", "true", "sandbox_exec.a.stderr", strings.Repeat("x", 1<<20)),
+			Config: "resource \"sandbox\" \"a\" {}\n" +
+				probe("a", "cat /proc/[0-9]*/comm | grep -c sleep; head -c 2000000 /dev/zero | tr '\\0' x >&2"),
+			Check: has("sandbox_exec.a.stdout", "0\n", "sandbox_exec.a.truncated", "true", "sandbox_exec.a.stderr", strings.Repeat("x", 1<<20)),
 		},
 		resource.TestStep{
 			Config:      "resource \"sandbox\" \"brief\" { ttl = \"2s\" }\n" + probe("brief", "sleep 600"),

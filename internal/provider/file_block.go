@@ -46,7 +46,8 @@ func fileBlock() *schema.ListNestedBlock {
 			Optional:            true, Validators: checks(checkNotBlank),
 		},
 		"exclude": schema.ListAttribute{
-			MarkdownDescription: "What to leave out of a directory, written as in `.gitignore`. `.git`, `.terraform`, `.env*`, `*.tfvars`, state and saved plans " +
+			MarkdownDescription: "What to leave out of a directory, written as in `.gitignore`. `.git`, `.terraform`, `.env*`, `*.tfvars`, " +
+				"state and saved plans " +
 				"are always left out, unless a `!pattern` brings them back.",
 			ElementType: types.StringType, Optional: true, Validators: eachElement(files.CheckExclude),
 		},
@@ -121,7 +122,8 @@ func validateFiles(ctx context.Context, list types.List, diagnostics *diag.Diagn
 		atMostOne(diagnostics, at, choice{"content", file.Content}, choice{"exclude", file.Exclude})
 		atMostOne(diagnostics, at, choice{"content", file.Content}, choice{"source_hash", file.SourceHash})
 		if !file.Content.IsNull() && !file.Content.IsUnknown() && strings.HasSuffix(file.Path.ValueString(), "/") {
-			diagnostics.AddAttributeError(at.AtName("path"), "Invalid path", "The path ends in a slash, and content needs a file: add the file's name.")
+			diagnostics.AddAttributeError(at.AtName("path"), "Invalid path",
+				"The path ends in a slash, and content needs a file: add the file's name.")
 		}
 	}
 }
@@ -155,7 +157,8 @@ func hashFiles(ctx context.Context, list types.List, unset func(types.String) bo
 func checkSources(entries []driver.File) error {
 	for index, entry := range entries {
 		if _, err := os.Stat(entry.Source); entry.Source != "" && err != nil {
-			return driver.WithAttribute(driver.BlockPath("file", index, "source"), fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
+			return driver.WithAttribute(driver.BlockPath("file", index, "source"),
+				fmt.Errorf("the source for %s cannot be read (%w): correct its path, or depend on what makes it", entry.Path, err))
 		}
 	}
 	return nil

@@ -18,7 +18,9 @@ type importable struct{}
 // IdentitySchema has version 0, which is what Terraform takes for state that OpenTofu wrote without identities.
 func (importable) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, response *resource.IdentitySchemaResponse) {
 	response.IdentitySchema = identityschema.Schema{Attributes: map[string]identityschema.Attribute{
-		"id": identityschema.StringAttribute{Description: "The resource's id, in the scope that the provider points at.", RequiredForImport: true},
+		"id": identityschema.StringAttribute{
+			Description: "The resource's id, in the scope that the provider points at.", RequiredForImport: true,
+		},
 	}}
 }
 

@@ -29,7 +29,8 @@ type manifestModel struct {
 }
 
 var manifestTypes = map[string]attr.Type{
-	"name": types.StringType, "subnet": types.StringType, "ttl": types.StringType, "image": types.StringType, "argv": types.ListType{ElemType: types.StringType},
+	"name": types.StringType, "subnet": types.StringType, "ttl": types.StringType, "image": types.StringType,
+	"argv":            types.ListType{ElemType: types.StringType},
 	"isolation_class": types.StringType, "cpu": types.Float64Type, "memory": types.StringType,
 }
 
@@ -42,7 +43,8 @@ func (manifestDecoder) Metadata(_ context.Context, _ function.MetadataRequest, r
 func (manifestDecoder) Definition(_ context.Context, _ function.DefinitionRequest, response *function.DefinitionResponse) {
 	response.Definition = function.Definition{
 		Summary: "Reads an IDYL Sandbox manifest",
-		MarkdownDescription: "Gives `name`, `subnet`, `ttl`, `image`, `argv`, `isolation_class`, `cpu` and `memory`, each null where the manifest leaves it out. " +
+		MarkdownDescription: "Gives `name`, `subnet`, `ttl`, `image`, `argv`, `isolation_class`, `cpu` and `memory`, " +
+			"each null where the manifest leaves it out. " +
 			"A key that would be lost, such as `env` or `network`, is an error. The text may be up to 1 MiB.",
 		Parameters: []function.Parameter{function.StringParameter{Name: "text", MarkdownDescription: "The manifest, as YAML."}},
 		Return:     function.ObjectReturn{AttributeTypes: manifestTypes},
@@ -60,7 +62,8 @@ func (manifestDecoder) Run(ctx context.Context, request function.RunRequest, res
 		return
 	}
 	model := manifestModel{
-		Name: sandbox.Name, Subnet: textOrNull(sandbox.Subnet), TTL: quantity.FormatDuration(sandbox.TTL), Image: sandbox.Image, Argv: sandbox.Argv,
+		Name: sandbox.Name, Subnet: textOrNull(sandbox.Subnet), TTL: quantity.FormatDuration(sandbox.TTL),
+		Image: sandbox.Image, Argv: sandbox.Argv,
 		IsolationClass: textOrNull(sandbox.IsolationClass), Memory: sizeOrNull(sandbox.Memory),
 	}
 	if sandbox.CPU != 0 {
@@ -79,10 +82,12 @@ func (manifestEncoder) Metadata(_ context.Context, _ function.MetadataRequest, r
 func (manifestEncoder) Definition(_ context.Context, _ function.DefinitionRequest, response *function.DefinitionResponse) {
 	response.Definition = function.Definition{
 		Summary: "Writes an IDYL Sandbox manifest",
-		MarkdownDescription: "Gives YAML for `idyl apply -f`. `cpu` and `memory` go under `resources.limits`, which IDYL documents for its other workloads " +
+		MarkdownDescription: "Gives YAML for `idyl apply -f`. `cpu` and `memory` go under `resources.limits`, " +
+			"which IDYL documents for its other workloads " +
 			"and which its Sandbox may refuse.",
 		Parameters: []function.Parameter{function.DynamicParameter{
-			Name: "sandbox", MarkdownDescription: "An object with `name`, `image` and `ttl` (whole minutes), and any of `subnet`, `argv`, `isolation_class`, `cpu` and `memory`.",
+			Name: "sandbox", MarkdownDescription: "An object with `name`, `image` and `ttl` (whole minutes), and any of `subnet`, `argv`, " +
+				"`isolation_class`, `cpu` and `memory`.",
 		}},
 		Return: function.StringReturn{},
 	}
@@ -155,7 +160,9 @@ func setManifestField(sandbox *idyl.Sandbox, key string, value attr.Value) error
 			err = errors.New("this must be a number of cores, from 0.001 to 4096")
 		}
 	default:
-		*map[string]*string{"name": &sandbox.Name, "subnet": &sandbox.Subnet, "image": &sandbox.Image, "isolation_class": &sandbox.IsolationClass}[key] = text
+		*map[string]*string{
+			"name": &sandbox.Name, "subnet": &sandbox.Subnet, "image": &sandbox.Image, "isolation_class": &sandbox.IsolationClass,
+		}[key] = text
 	}
 	return err
 }

@@ -18,9 +18,12 @@ var (
 	_ list.ListResourceWithConfigure = (*checkpointResource)(nil)
 )
 
-func (r *sandboxResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse) {
+func (r *sandboxResource) ListResourceConfigSchema(
+	_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse,
+) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The sandboxes in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(),
+		MarkdownDescription: "The sandboxes in the provider's scope, for `terraform query` to list or to write configuration for. " +
+			supportedOn(),
 		Attributes: map[string]schema.Attribute{
 			"status": schema.StringAttribute{MarkdownDescription: statusFilterDescription, Optional: true, Validators: statusFilterValidators},
 			"labels": schema.MapAttribute{MarkdownDescription: labelsFilterDescription(), ElementType: types.StringType, Optional: true},
@@ -40,9 +43,12 @@ func (r *sandboxResource) List(ctx context.Context, request list.ListRequest, st
 		})
 }
 
-func (r *checkpointResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse) {
+func (r *checkpointResource) ListResourceConfigSchema(
+	_ context.Context, _ list.ListResourceSchemaRequest, response *list.ListResourceSchemaResponse,
+) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The checkpoints in the provider's scope, for `terraform query` to list or to write configuration for. " + supportedOn(driver.FeatureCheckpoint),
+		MarkdownDescription: "The checkpoints in the provider's scope, for `terraform query` to list or to write configuration for. " +
+			supportedOn(driver.FeatureCheckpoint),
 	}
 }
 
@@ -57,7 +63,8 @@ func (r *checkpointResource) List(ctx context.Context, request list.ListRequest,
 }
 
 // streamList gives each object that find finds as an import would.
-func streamList[Found, Model any](ctx context.Context, c connection, request list.ListRequest, stream *list.ListResultsStream, summary string,
+func streamList[Found, Model any](ctx context.Context, c connection, request list.ListRequest,
+	stream *list.ListResultsStream, summary string,
 	find func(context.Context) ([]Found, error), identify func(Found) (id, name string), adopt func(*Model, Found, location),
 ) {
 	limited, cancel := limitRead(ctx)

@@ -27,18 +27,24 @@ func (d *logsDataSource) Metadata(_ context.Context, request datasource.Metadata
 
 func (d *logsDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "The end of a service's output. State holds it, so the sandbox's secret variables are masked in it. " + supportedOn(driver.FeatureExec),
+		MarkdownDescription: "The end of a service's output. State holds it, so the sandbox's secret variables are masked in it. " +
+			supportedOn(driver.FeatureExec),
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
 			"service":    schema.StringAttribute{MarkdownDescription: "The name of one of its `service` blocks.", Required: true},
-			"output":     schema.StringAttribute{MarkdownDescription: "The last 64 KiB of both streams of the service's latest run. Null while the sandbox is not running.", Computed: true},
-			"running":    schema.BoolAttribute{MarkdownDescription: "Whether the service runs.", Computed: true},
-			"exit_code":  schema.Int64Attribute{MarkdownDescription: "How the service ended. Null while it runs.", Computed: true},
+			"output": schema.StringAttribute{
+				MarkdownDescription: "The last 64 KiB of both streams of the service's latest run. Null while the sandbox is not running.",
+				Computed:            true,
+			},
+			"running":   schema.BoolAttribute{MarkdownDescription: "Whether the service runs.", Computed: true},
+			"exit_code": schema.Int64Attribute{MarkdownDescription: "How the service ended. Null while it runs.", Computed: true},
 		},
 	}
 }
 
-func (d *logsDataSource) ValidateConfig(_ context.Context, _ datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
+func (d *logsDataSource) ValidateConfig(
+	_ context.Context, _ datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse,
+) {
 	d.require(driver.FeatureExec, "sandbox_id", &response.Diagnostics)
 }
 

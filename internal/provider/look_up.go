@@ -26,7 +26,9 @@ func foundAttributes() map[string]schema.Attribute {
 // lookedUp makes id and name the arguments of a data source.
 func lookedUp(attributes map[string]schema.Attribute, byName driver.Feature) map[string]schema.Attribute {
 	for name, description := range map[string]string{"id": "Its ID. Set this or `name`.", "name": "Its name. " + supportedOn(byName)} {
-		attributes[name] = schema.StringAttribute{MarkdownDescription: description, Optional: true, Computed: true, Validators: checks(checkNotBlank)}
+		attributes[name] = schema.StringAttribute{
+			MarkdownDescription: description, Optional: true, Computed: true, Validators: checks(checkNotBlank),
+		}
 	}
 	return attributes
 }
@@ -37,7 +39,9 @@ func (c connection) validateLookUp(id, name types.String, byName driver.Feature,
 	}
 }
 
-func lookUp[Found any](ctx context.Context, kind string, id, name types.String, where location, byID, byName func(context.Context, string) (Found, error)) (Found, error) {
+func lookUp[Found any](
+	ctx context.Context, kind string, id, name types.String, where location, byID, byName func(context.Context, string) (Found, error),
+) (Found, error) {
 	attribute, key, find := "id", id, byID
 	if id.IsNull() {
 		attribute, key, find = "name", name, byName

@@ -39,7 +39,8 @@ func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, re
 		MarkdownDescription: "Ephemeral sandboxes, with one schema on several platforms.",
 		Attributes: map[string]schema.Attribute{
 			"platform": schema.StringAttribute{
-				MarkdownDescription: "Where sandboxes run: " + codeList(platforms.Names()) + ". Default: `SANDBOX_PLATFORM`, else the only platform block present, else `" +
+				MarkdownDescription: "Where sandboxes run: " + codeList(platforms.Names()) +
+					". Default: `SANDBOX_PLATFORM`, else the only platform block present, else `" +
 					platforms.All[0].Name + "`. With no choice made, several blocks or a vendor's token in the environment are an error.",
 				Optional:   true,
 				Validators: []validator.String{stringvalidator.OneOf(platforms.Names()...)},

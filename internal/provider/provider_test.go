@@ -162,7 +162,8 @@ func quote(text string) string {
 
 // probe runs a command in a sandbox, as sandbox_exec.NAME.
 func probe(name, command string) string {
-	return fmt.Sprintf("resource \"sandbox_exec\" %q {\n sandbox_id = sandbox.%[1]s.id\n command = %s\n capture_output = true\n}\n", name, quote(command))
+	return fmt.Sprintf("resource \"sandbox_exec\" %q {\n sandbox_id = sandbox.%[1]s.id\n command = %s\n capture_output = true\n}\n",
+		name, quote(command))
 }
 
 func TestStateIsBoundToWhereItLives(t *testing.T) {

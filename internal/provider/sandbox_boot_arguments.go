@@ -124,7 +124,9 @@ func checkpointArgument() argument[sandboxModel, driver.Spec] {
 			changeNote: "A new capture replaces the resource, and a rename does not.",
 			toSpec: func(ctx context.Context, m sandboxModel, s *driver.Spec) {
 				if ref := object[checkpointRefModel](ctx, m.Checkpoint); !m.Checkpoint.IsNull() {
-					s.Boot = driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: driver.CheckpointRef{ID: ref.ID.ValueString(), Name: ref.Name.ValueString()}}
+					s.Boot = driver.Boot{
+						Kind: driver.BootCheckpoint, Checkpoint: driver.CheckpointRef{ID: ref.ID.ValueString(), Name: ref.Name.ValueString()},
+					}
 				}
 			},
 		},

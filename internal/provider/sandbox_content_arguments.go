@@ -106,7 +106,8 @@ func contentArguments() sandboxArgumentList {
 			},
 		},
 		{
-			name: "variables_wo", about: "Secret variables, which no state, plan or capture holds, and which are masked in all output.", byDefault: "none",
+			name: "variables_wo", about: "Secret variables, which no state, plan or capture holds, and which are masked in all output.",
+			byDefault:  "none",
 			attribute:  secretMap(variablesOf(checkText)),
 			features:   needs(driver.FeatureSecrets),
 			toSpec:     func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Variables.Secret = stringMap(m.Secrets) },
@@ -129,7 +130,8 @@ func contentArguments() sandboxArgumentList {
 func serviceArgument() argument[sandboxModel, driver.Spec] {
 	return argument[sandboxModel, driver.Spec]{
 		name: "service", byDefault: "none",
-		about: "A process that keeps running, started in order after `setup`, and stopped in reverse. One that ends before it is ready fails create.",
+		about: "A process that keeps running, started in order after `setup`, and stopped in reverse. " +
+			"One that ends before it is ready fails create.",
 		block: blockOf(map[string]schema.Attribute{
 			"name": schema.StringAttribute{
 				MarkdownDescription: "Its name, unique in the sandbox.", Required: true,

@@ -42,20 +42,23 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 	}
 }
 
-func (d *sandboxDataSource) ValidateConfig(ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
+func (d *sandboxDataSource) ValidateConfig(
+	ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse,
+) {
 	if config, ok := read[foundSandbox](ctx, request.Config, &response.Diagnostics); ok {
 		d.validateLookUp(config.ID, config.Name, driver.FeatureFindByName, &response.Diagnostics)
 	}
 }
 
 func (d *sandboxDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
-	readData(ctx, d.connection, request, response, "Cannot find the sandbox", func(ctx context.Context, model *foundSandbox, where location) error {
-		id, name := model.ID, model.Name
-		sandbox, err := lookUp(ctx, "sandbox", id, name, where, d.client.Get, d.client.FindByName)
-		*model = newFoundSandbox(sandbox, where)
-		model.ID, model.Name = configuredOr(id, model.ID), configuredOr(name, model.Name)
-		return err
-	})
+	readData(ctx, d.connection, request, response,
+		"Cannot find the sandbox", func(ctx context.Context, model *foundSandbox, where location) error {
+			id, name := model.ID, model.Name
+			sandbox, err := lookUp(ctx, "sandbox", id, name, where, d.client.Get, d.client.FindByName)
+			*model = newFoundSandbox(sandbox, where)
+			model.ID, model.Name = configuredOr(id, model.ID), configuredOr(name, model.Name)
+			return err
+		})
 }
 
 // sandboxFilter is the arguments of the data source and of the list resource.
@@ -71,7 +74,8 @@ func (f sandboxFilter) filter() driver.Filter {
 const statusFilterDescription = "Only those with this status: `creating`, `running`, `stopped`, `degraded` or `failed`. Default: any."
 
 var statusFilterValidators = []validator.String{stringvalidator.OneOf(
-	string(driver.StatusCreating), string(driver.StatusRunning), string(driver.StatusStopped), string(driver.StatusDegraded), string(driver.StatusFailed),
+	string(driver.StatusCreating), string(driver.StatusRunning), string(driver.StatusStopped),
+	string(driver.StatusDegraded), string(driver.StatusFailed),
 )}
 
 func labelsFilterDescription() string {
@@ -96,25 +100,29 @@ func (d *sandboxListDataSource) Schema(_ context.Context, _ datasource.SchemaReq
 			"status": schema.StringAttribute{MarkdownDescription: statusFilterDescription, Optional: true, Validators: statusFilterValidators},
 			"labels": schema.MapAttribute{MarkdownDescription: labelsFilterDescription(), ElementType: types.StringType, Optional: true},
 			"sandboxes": schema.ListNestedAttribute{
-				MarkdownDescription: "Those that match, oldest first.", Computed: true, NestedObject: schema.NestedAttributeObject{Attributes: foundSandboxAttributes()},
+				MarkdownDescription: "Those that match, oldest first.", Computed: true,
+				NestedObject: schema.NestedAttributeObject{Attributes: foundSandboxAttributes()},
 			},
 		},
 	}
 }
 
-func (d *sandboxListDataSource) ValidateConfig(ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse) {
+func (d *sandboxListDataSource) ValidateConfig(
+	ctx context.Context, request datasource.ValidateConfigRequest, response *datasource.ValidateConfigResponse,
+) {
 	if config, ok := read[sandboxListModel](ctx, request.Config, &response.Diagnostics); ok && len(config.Labels.Elements()) > 0 {
 		d.require(driver.FeatureFindByLabels, "labels", &response.Diagnostics)
 	}
 }
 
 func (d *sandboxListDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
-	readData(ctx, d.connection, request, response, "Cannot list sandboxes", func(ctx context.Context, model *sandboxListModel, where location) error {
-		sandboxes, err := d.client.Find(ctx, model.filter())
-		model.Sandboxes = []foundSandbox{}
-		for _, sandbox := range sandboxes {
-			model.Sandboxes = append(model.Sandboxes, newFoundSandbox(sandbox, where))
-		}
-		return err
-	})
+	readData(ctx, d.connection, request, response,
+		"Cannot list sandboxes", func(ctx context.Context, model *sandboxListModel, where location) error {
+			sandboxes, err := d.client.Find(ctx, model.filter())
+			model.Sandboxes = []foundSandbox{}
+			for _, sandbox := range sandboxes {
+				model.Sandboxes = append(model.Sandboxes, newFoundSandbox(sandbox, where))
+			}
+			return err
+		})
 }

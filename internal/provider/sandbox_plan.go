@@ -79,7 +79,8 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 		if capabilities.DefaultTTL != 0 {
 			defaultTTL = types.StringValue(quantity.FormatDuration(capabilities.DefaultTTL))
 		}
-		plan.Region, plan.ConnectCommand = unknownIf(capabilities.Supports(driver.FeatureRegion)), unknownIf(capabilities.Supports(driver.FeatureConnectCommand))
+		plan.Region, plan.ConnectCommand = unknownIf(capabilities.Supports(driver.FeatureRegion)),
+			unknownIf(capabilities.Supports(driver.FeatureConnectCommand))
 		plan.PrivateAddress = unknownIf(capabilities.Supports(driver.FeaturePrivateAddress) && !plan.PrivateNetwork.Equal(types.BoolValue(false)))
 		if !config.TTL.IsUnknown() && !config.IdleTimeout.IsUnknown() {
 			plan.TTLEnforcement = types.StringValue(string(capabilities.EnforcementOf(spec.Lifetime)))
@@ -99,8 +100,9 @@ func (r *sandboxResource) planNew(ctx context.Context, config sandboxModel, diag
 func (r *sandboxResource) refuseUnsupported(ctx context.Context, config sandboxModel, spec driver.Spec, diagnostics *diag.Diagnostics) {
 	pending := map[string]bool{
 		"image": config.Image.IsUnknown(), "template": config.Template.IsUnknown(),
-		"fork_of": config.ForkOf.IsUnknown(), "allowed_egress": config.AllowedEgress.IsUnknown(), "private_network": config.PrivateNetwork.IsUnknown(),
-		"ttl": config.TTL.IsUnknown(), "cpu": config.CPU.IsUnknown() || config.Memory.IsUnknown(),
+		"fork_of": config.ForkOf.IsUnknown(), "allowed_egress": config.AllowedEgress.IsUnknown(),
+		"private_network": config.PrivateNetwork.IsUnknown(),
+		"ttl":             config.TTL.IsUnknown(), "cpu": config.CPU.IsUnknown() || config.Memory.IsUnknown(),
 		// An unknown id beside a known name would pass for a look-up by name.
 		"checkpoint": !fullyKnown(ctx, config.Checkpoint),
 	}
@@ -124,9 +126,12 @@ func checkForkEgress(ctx context.Context, config sandboxModel, exists bool, diag
 }
 
 // planUpdate keeps what an existing sandbox keeps, and lists the attributes that need a new one.
-func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, config, state sandboxModel, missing []string, diagnostics *diag.Diagnostics) path.Paths {
+func (r *sandboxResource) planUpdate(
+	ctx context.Context, plan *sandboxModel, config, state sandboxModel, missing []string, diagnostics *diag.Diagnostics,
+) path.Paths {
 	newDeadline := plan.ExpiresAt
-	plan.location, plan.ID, plan.Region, plan.CreatedAt, plan.ExpiresAt = state.location, state.ID, state.Region, state.CreatedAt, state.ExpiresAt
+	plan.location, plan.ID, plan.Region, plan.CreatedAt, plan.ExpiresAt = state.location, state.ID,
+		state.Region, state.CreatedAt, state.ExpiresAt
 	plan.URLs, plan.PrivateAddress, plan.ConnectCommand = state.URLs, state.PrivateAddress, state.ConnectCommand
 	plan.Status = types.StringValue(string(driver.StatusRunning))
 	// A default is for a new sandbox: an imported one keeps the lifetime that it has.
@@ -150,7 +155,8 @@ func (r *sandboxResource) planUpdate(ctx context.Context, plan *sandboxModel, co
 		plan.ExpiresAt = newDeadline
 	}
 	// What a fork's source may reach matters only to the check of the configuration, so its change alone plans nothing.
-	if !plan.ForkOf.IsNull() && !state.ForkOf.IsNull() && object[forkModel](ctx, plan.ForkOf).sourceModel == object[forkModel](ctx, state.ForkOf).sourceModel {
+	if !plan.ForkOf.IsNull() && !state.ForkOf.IsNull() &&
+		object[forkModel](ctx, plan.ForkOf).sourceModel == object[forkModel](ctx, state.ForkOf).sourceModel {
 		plan.ForkOf = state.ForkOf
 	}
 	plan.SpecHash = state.SpecHash
@@ -190,7 +196,8 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 	plan.Status, plan.TTLEnforcement = state.Status, state.TTLEnforcement
 	differs := func(attribute, found string) {
 		diagnostics.AddAttributeError(path.Root(attribute), "The imported sandbox differs",
-			fmt.Sprintf("Sandbox %s has %s, which cannot change in place. Make the configuration match it, or do not import it.", state.ID.ValueString(), found))
+			fmt.Sprintf("Sandbox %s has %s, which cannot change in place. Make the configuration match it, or do not import it.",
+				state.ID.ValueString(), found))
 	}
 	if !plan.PrivateNetwork.IsUnknown() && !plan.PrivateNetwork.Equal(state.PrivateNetwork) {
 		differs("private_network", "private_network = "+state.PrivateNetwork.String())
@@ -211,6 +218,7 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 	}
 	if !plan.TTL.IsNull() {
 		diagnostics.AddAttributeWarning(path.Root("ttl"), "An import sets no deadline",
-			"The sandbox keeps the lifetime that it has, which expires_at and ttl_enforcement show. This ttl holds for the sandbox that replaces it.")
+			"The sandbox keeps the lifetime that it has, which expires_at and ttl_enforcement show. "+
+				"This ttl holds for the sandbox that replaces it.")
 	}
 }

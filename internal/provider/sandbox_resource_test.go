@@ -55,14 +55,18 @@ resource "sandbox" "a" {
 		a.run(
 			resource.TestStep{
 				PreConfig: writeSource("1"), Config: config("first"),
-				Check: has("sandbox_exec.a.stdout", "1"+twice, "sandbox.a.status", "running", "sandbox.a.platform", a.Client.Name(), "sandbox.a.on_expiry", "delete"),
+				Check: has("sandbox_exec.a.stdout", "1"+twice, "sandbox.a.status", "running", "sandbox.a.platform", a.Client.Name(),
+					"sandbox.a.on_expiry", "delete"),
 			},
 			resource.TestStep{Config: config("renamed"), ConfigPlanChecks: plans(actions{"sandbox.a": update, "sandbox_exec.a": noop})},
 			resource.TestStep{
 				PreConfig: writeSource("2"), Config: config("renamed"),
 				ConfigPlanChecks: plans(actions{"sandbox.a": replace, "sandbox_exec.a": replace}), Check: has("sandbox_exec.a.stdout", "2"+twice),
 			},
-			resource.TestStep{PreConfig: a.expire("sandbox.a"), Config: config("renamed"), ConfigPlanChecks: plans(actions{"sandbox.a": create, "sandbox_exec.a": replace})},
+			resource.TestStep{
+				PreConfig: a.expire("sandbox.a"), Config: config("renamed"),
+				ConfigPlanChecks: plans(actions{"sandbox.a": create, "sandbox_exec.a": replace}),
+			},
 		)
 	})
 }
@@ -131,7 +135,8 @@ resource "sandbox" "a" {
 				require.NoError(a, err)
 				awaitStatus(driver.StatusDegraded)
 			},
-			Config: config(`"90m"`) + "\n" + probe("a", "cat /starts"), ConfigPlanChecks: inPlace, Check: has("sandbox_exec.a.stdout", "start\nstart\nstart\n"),
+			Config: config(`"90m"`) + "\n" + probe("a", "cat /starts"), ConfigPlanChecks: inPlace,
+			Check: has("sandbox_exec.a.stdout", "start\nstart\nstart\n"),
 		},
 	)
 }
@@ -154,9 +159,15 @@ resource "sandbox" "a" {
 	const values = `{ "Postgres.HOST" = "db" }`
 	a.run(
 		resource.TestStep{Config: config("{}", "one", 1), ExpectError: says("URL refers to Postgres.HOST", "reference_values")},
-		resource.TestStep{Config: config(values, "one", 1), Check: has("sandbox_exec.a.stdout", "PG://DB/APP ONE\n*** ***\n", "sandbox.a.secret_names.0", "TOKEN", "sandbox.a.secret_names.1", "URL")},
+		resource.TestStep{
+			Config: config(values, "one", 1), Check: has("sandbox_exec.a.stdout", "PG://DB/APP ONE\n*** ***\n",
+				"sandbox.a.secret_names.0", "TOKEN", "sandbox.a.secret_names.1", "URL"),
+		},
 		resource.TestStep{Config: config(values, "two", 1), ConfigPlanChecks: plans(actions{"sandbox.a": noop})},
-		resource.TestStep{Config: config(values, "two", 2), ConfigPlanChecks: plans(actions{"sandbox.a": replace}), Check: has("sandbox_exec.a.stdout", "PG://DB/APP TWO\n*** ***\n")},
+		resource.TestStep{
+			Config: config(values, "two", 2), ConfigPlanChecks: plans(actions{"sandbox.a": replace}),
+			Check: has("sandbox_exec.a.stdout", "PG://DB/APP TWO\n*** ***\n"),
+		},
 	)
 }
 
@@ -169,7 +180,9 @@ func TestImage(t *testing.T) {
 	}
 	a.run(
 		resource.TestStep{Config: config(registry.Host + "/app:2"), ExpectError: says("image = ", "no such image")},
-		resource.TestStep{Config: config(image), ConfigPlanChecks: plans(actions{"sandbox.a": create}), Check: has("sandbox_exec.a.stdout", "from the image")},
+		resource.TestStep{
+			Config: config(image), ConfigPlanChecks: plans(actions{"sandbox.a": create}), Check: has("sandbox_exec.a.stdout", "from the image"),
+		},
 	)
 }
 

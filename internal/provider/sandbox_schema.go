@@ -25,7 +25,8 @@ type sandboxArgumentList = arguments[sandboxModel, driver.Spec]
 // sandboxArguments is built on first use, since every sandbox's agent runs this binary's start-up too.
 // The order of the arguments that have a hash is part of spec_hash.
 var sandboxArguments = sync.OnceValue(func() sandboxArgumentList {
-	return slices.Concat(identityArguments(), bootArguments(), contentArguments(), vendorArguments(), sizeArguments(), lifetimeArguments(), networkArguments())
+	return slices.Concat(identityArguments(), bootArguments(), contentArguments(), vendorArguments(),
+		sizeArguments(), lifetimeArguments(), networkArguments())
 })
 
 func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
@@ -47,12 +48,16 @@ func sandboxOutputs() map[string]schema.Attribute {
 		"expires_at":      computedText("When `ttl` ends, in RFC 3339. Null if it has no deadline."),
 		"ttl_enforcement": computedText("What ends it if nobody destroys it: `deadline`, `idle` (only a time without activity) or `none`."),
 		"secret_names": schema.ListAttribute{
-			MarkdownDescription: "The sorted names in `variables_wo` and `variable_references`, and then `service:NAME` for each in `service_secrets_wo`.",
-			ElementType:         types.StringType, Computed: true,
+			MarkdownDescription: "The sorted names in `variables_wo` and `variable_references`, " +
+				"and then `service:NAME` for each in `service_secrets_wo`.",
+			ElementType: types.StringType, Computed: true,
 		},
-		"urls":            schema.MapAttribute{MarkdownDescription: "The URL of each `public_port`, by its number.", ElementType: types.StringType, Computed: true},
-		"region":          computedText("Where it runs. Null where the platform has no regions. " + supportedOn(driver.FeatureRegion)),
-		"private_address": computedText("Its address on the private network. Null where the platform gives none. " + supportedOn(driver.FeaturePrivateAddress)),
+		"urls": schema.MapAttribute{
+			MarkdownDescription: "The URL of each `public_port`, by its number.", ElementType: types.StringType, Computed: true,
+		},
+		"region": computedText("Where it runs. Null where the platform has no regions. " + supportedOn(driver.FeatureRegion)),
+		"private_address": computedText("Its address on the private network. Null where the platform gives none. " +
+			supportedOn(driver.FeaturePrivateAddress)),
 		"connect_command": computedText("What a person types to get a shell in it. " + supportedOn(driver.FeatureConnectCommand)),
 	}
 }

@@ -74,8 +74,9 @@ func verifyDeferredSources(ctx context.Context, plan *sandboxModel, state sandbo
 		}
 	}
 	if !state.imported() && !sameFiles(ctx, plan.Files, state.Files) {
-		return driver.AttributeErrorf("file", "a source was missing at plan time, and has appeared with new contents: apply again to replace the sandbox. "+
-			"If each apply writes it, set source_hash to a value that changes when its contents do")
+		return driver.AttributeErrorf("file",
+			"a source was missing at plan time, and has appeared with new contents: apply again to replace the sandbox. "+
+				"If each apply writes it, set source_hash to a value that changes when its contents do")
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ type resumption struct {
 // actualIsolation returns the strongest class that a sandbox is known to have.
 func (r *sandboxResource) actualIsolation(ctx context.Context, state sandboxModel, private privateState) driver.Isolation {
 	actual := driver.Isolation(state.IsolationClass.ValueString())
-	for _, known := range []driver.Isolation{recall[driver.Isolation](ctx, private, isolationKey), r.capabilities(driver.BootDefault).Isolation} {
+	for _, known := range []driver.Isolation{recall[driver.Isolation](ctx, private, isolationKey),
+		r.capabilities(driver.BootDefault).Isolation} {
 		if known.Satisfies(actual) {
 			actual = known
 		}
@@ -58,7 +59,8 @@ func (r *sandboxResource) Update(ctx context.Context, request resource.UpdateReq
 	var sandbox driver.Sandbox
 	err := cmp.Or(r.confirmSandbox(ctx, state), verifyDeferredSources(ctx, &plan, state, diagnostics))
 	if err == nil && !secretNames(config, plan.References).Equal(plan.SecretNames) {
-		err = driver.AttributeErrorf("variables_wo", "the write-only arguments have other names than the plan showed, so nothing was changed: apply again")
+		err = driver.AttributeErrorf("variables_wo",
+			"the write-only arguments have other names than the plan showed, so nothing was changed: apply again")
 	}
 	if err == nil {
 		sandbox, err = r.update(ctx, plan.withSecretsOf(config), state, response)
@@ -102,7 +104,8 @@ func (r *sandboxResource) update(ctx context.Context, plan, state sandboxModel, 
 	switch planned := lifetime.Deadline(began); {
 	case outcome.Resumed:
 		remember(ctx, response.Private, resumptionKey, resumption{At: began, Unfinished: err != nil}, &response.Diagnostics)
-		if err == nil && !planned.IsZero() && !outcome.ExpiresAt.IsZero() && outcome.ExpiresAt.Sub(planned).Abs() > time.Since(began)+driver.DeadlineSlack {
+		if err == nil && !planned.IsZero() && !outcome.ExpiresAt.IsZero() &&
+			outcome.ExpiresAt.Sub(planned).Abs() > time.Since(began)+driver.DeadlineSlack {
 			response.Diagnostics.AddAttributeWarning(path.Root("ttl"), "The platform chose another deadline",
 				fmt.Sprintf("Sandbox %s has resumed with %s to live, and the platform would not change that. "+
 					"For the ttl as written, apply with -replace, which loses its files.",

@@ -10,7 +10,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 )
 
-func (r *sandboxResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (r *sandboxResource) ValidateConfig(
+	ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse,
+) {
 	diagnostics := &response.Diagnostics
 	config, ok := read[sandboxModel](ctx, request.Config, diagnostics)
 	if !ok {
@@ -19,7 +21,8 @@ func (r *sandboxResource) ValidateConfig(ctx context.Context, request resource.V
 	atMostOne(diagnostics, path.Empty(), choice{"image", config.Image}, choice{"template", config.Template},
 		choice{"checkpoint", config.Checkpoint}, choice{"fork_of", config.ForkOf})
 	config.validateBoot(ctx, diagnostics)
-	distinctVariables(diagnostics, variableMap{"variables", config.Variables}, variableMap{"variable_references", config.References}, variableMap{"variables_wo", config.Secrets})
+	distinctVariables(diagnostics, variableMap{"variables", config.Variables},
+		variableMap{"variable_references", config.References}, variableMap{"variables_wo", config.Secrets})
 	validateFiles(ctx, config.Files, diagnostics)
 
 	seen := repeats{}
@@ -62,7 +65,8 @@ func (r repeats) check(diagnostics *diag.Diagnostics, block path.Path, name stri
 	}
 	key := name + " " + value.String()
 	if r[key] {
-		diagnostics.AddAttributeError(block.AtName(name), "Duplicate "+name, fmt.Sprintf("An earlier block has the %s too: give each block its own.", key))
+		diagnostics.AddAttributeError(block.AtName(name),
+			"Duplicate "+name, fmt.Sprintf("An earlier block has the %s too: give each block its own.", key))
 	}
 	r[key] = true
 }

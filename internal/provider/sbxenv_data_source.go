@@ -44,20 +44,25 @@ func (sbxenvDataSource) Metadata(_ context.Context, request datasource.MetadataR
 
 func (sbxenvDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
 	texts := func(description string) schema.Attribute {
-		return schema.ListAttribute{MarkdownDescription: description, ElementType: types.StringType, Optional: true, Validators: eachElement(checkNotBlank)}
+		return schema.ListAttribute{
+			MarkdownDescription: description, ElementType: types.StringType, Optional: true, Validators: eachElement(checkNotBlank),
+		}
 	}
 	values := func(description string) schema.Attribute {
 		return schema.MapAttribute{MarkdownDescription: description, ElementType: types.StringType, Optional: true}
 	}
 	response.Schema = schema.Schema{
-		MarkdownDescription: "Reads Docker's `sbxenv.yaml` into a sandbox's arguments. It runs nothing and needs no credentials. A key that a sandbox cannot carry, " +
+		MarkdownDescription: "Reads Docker's `sbxenv.yaml` into a sandbox's arguments. It runs nothing and needs no credentials. " +
+			"A key that a sandbox cannot carry, " +
 			"such as `lifecycle` or a kit in a directory, is an error unless it is in `ignore`. Each file may be up to 1 MiB. " + supportedOn(),
 		Attributes: map[string]schema.Attribute{
 			"paths": texts("Files, or directories that hold `sbxenv.yaml`, merged in order: maps by key, and lists end to end. " +
 				"Default: `~/.sbxenv.yaml` if it exists, and then the working directory's, so a plan can differ between machines."),
-			"args":           values("Values for the arguments that the files declare. State holds them. Default: those of `args_files`, else the files' own."),
-			"args_files":     texts("Files of literal `NAME=VALUE` lines for `args`; a later one wins. Default: none."),
-			"kit_args":       values("Arguments for kits: `NAME` goes to every kit, and `HANDLE.NAME` to one. A handle is the last part of a kit's repository. Default: those of `kit_args_files`."),
+			"args": values("Values for the arguments that the files declare. State holds them. Default: those of `args_files`, " +
+				"else the files' own."),
+			"args_files": texts("Files of literal `NAME=VALUE` lines for `args`; a later one wins. Default: none."),
+			"kit_args": values("Arguments for kits: `NAME` goes to every kit, and `HANDLE.NAME` to one. " +
+				"A handle is the last part of a kit's repository. Default: those of `kit_args_files`."),
 			"kit_args_files": texts("Files of literal `NAME=VALUE` lines for `kit_args`; a later one wins. Default: none."),
 			"ignore":         texts("Keys to leave out, such as `lifecycle`, `sandboxOptions.gpu`, or `kits.HANDLE` for one kit. Default: none."),
 
@@ -72,7 +77,8 @@ func (sbxenvDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, re
 			"cpu":       schema.Int64Attribute{MarkdownDescription: "`sandboxOptions.cpus`, or null.", Computed: true},
 			"memory":    foundText("`sandboxOptions.memory`, or null."),
 			"ports": schema.ListNestedAttribute{
-				MarkdownDescription: "For `public_port` blocks. The file means the host's loopback, and a cloud platform's URL is public, so nothing publishes them unless you do.", Computed: true,
+				MarkdownDescription: "For `public_port` blocks. The file means the host's loopback, and a cloud platform's URL is public, " +
+					"so nothing publishes them unless you do.", Computed: true,
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 					"number":    schema.Int64Attribute{MarkdownDescription: "The port in the sandbox.", Computed: true},
 					"host_port": schema.Int64Attribute{MarkdownDescription: "The port on the host, or null for any.", Computed: true},
@@ -80,7 +86,8 @@ func (sbxenvDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, re
 			},
 			"workspace": foundText("The directory for a `file` block's `source`, or null."),
 			"secret_names": schema.ListAttribute{
-				MarkdownDescription: "The services in `secrets`. Their values are never read: give them in `service_secrets_wo`.", ElementType: types.StringType, Computed: true,
+				MarkdownDescription: "The services in `secrets`. Their values are never read: give them in `service_secrets_wo`.",
+				ElementType:         types.StringType, Computed: true,
 			},
 		},
 	}
@@ -92,7 +99,8 @@ func (sbxenvDataSource) Read(ctx context.Context, request datasource.ReadRequest
 		return
 	}
 	if !model.Paths.IsNull() && len(model.Paths.Elements()) == 0 {
-		response.Diagnostics.AddAttributeError(path.Root("paths"), "Invalid paths", "This is empty: give a path, or leave it out to read the home layer and the working directory.")
+		response.Diagnostics.AddAttributeError(path.Root("paths"), "Invalid paths",
+			"This is empty: give a path, or leave it out to read the home layer and the working directory.")
 		return
 	}
 	home, _ := os.UserHomeDir()

@@ -52,12 +52,15 @@ func tuneForLargePlans() {
 
 // NewServer gives the provider as Terraform calls it.
 func NewServer(options platforms.Options) tfprotov6.ProviderServer {
-	return server{providerserver.NewProtocol6(&sandboxProvider{options})().(frameworkServer)} //nolint:forcetypeassert // The framework's server has them all.
+	//nolint:forcetypeassert // The framework's server has them all.
+	return server{providerserver.NewProtocol6(&sandboxProvider{options})().(frameworkServer)}
 }
 
 // ValidateActionConfig drops the framework's refusal of write-only arguments. The framework
 // assumes that the client lacks them, but every Terraform that has actions has them too.
-func (s server) ValidateActionConfig(ctx context.Context, request *tfprotov6.ValidateActionConfigRequest) (*tfprotov6.ValidateActionConfigResponse, error) {
+func (s server) ValidateActionConfig(
+	ctx context.Context, request *tfprotov6.ValidateActionConfigRequest,
+) (*tfprotov6.ValidateActionConfigResponse, error) {
 	response, err := s.frameworkServer.ValidateActionConfig(ctx, request)
 	if response != nil {
 		response.Diagnostics = slices.DeleteFunc(response.Diagnostics, func(diagnostic *tfprotov6.Diagnostic) bool {

@@ -118,9 +118,12 @@ func (r *templateResource) Schema(ctx context.Context, _ resource.SchemaRequest,
 	response.Schema.Blocks["timeouts"] = timeoutsBlock(ctx, defaultBuildTimeout, false)
 }
 
-func (r *templateResource) ValidateConfig(ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse) {
+func (r *templateResource) ValidateConfig(
+	ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse,
+) {
 	if config, ok := read[templateModel](ctx, request.Config, &response.Diagnostics); ok {
-		distinctVariables(&response.Diagnostics, variableMap{"variables", config.Variables}, variableMap{"variable_references", config.References})
+		distinctVariables(&response.Diagnostics, variableMap{"variables", config.Variables},
+			variableMap{"variable_references", config.References})
 	}
 }
 

@@ -27,7 +27,8 @@ resource "sandbox" "a" { template = sandbox_template.a }
 			resource.TestStep{Config: config("first", "broken"), ExpectError: says("Cannot build the template", "steps")},
 			resource.TestStep{
 				Config: config("first", "one"), Check: has("sandbox_exec.a.stdout", "one\n[]\n"),
-				ConfigPlanChecks: plans(actions{"sandbox_template.a": create}, plancheck.ExpectKnownValue("sandbox.a", tfjsonpath.New("spec_hash"), knownvalue.NotNull())),
+				ConfigPlanChecks: plans(actions{"sandbox_template.a": create},
+					plancheck.ExpectKnownValue("sandbox.a", tfjsonpath.New("spec_hash"), knownvalue.NotNull())),
 			},
 			resource.TestStep{Config: config("renamed", "one"), ConfigPlanChecks: plans(actions{"sandbox_template.a": update, "sandbox.a": noop})},
 			resource.TestStep{

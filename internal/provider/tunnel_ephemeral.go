@@ -45,13 +45,16 @@ func (r *tunnelResource) Metadata(_ context.Context, request ephemeral.MetadataR
 
 func (r *tunnelResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, response *ephemeral.SchemaResponse) {
 	response.Schema = schema.Schema{
-		MarkdownDescription: "Leads a port on loopback to a port in a sandbox for the length of a run, plans included, so that another provider " +
+		MarkdownDescription: "Leads a port on loopback to a port in a sandbox for the length of a run, plans included, " +
+			"so that another provider " +
 			"or a provisioner can reach a server inside. " + supportedOn(driver.FeatureTunnel),
 		Attributes: map[string]schema.Attribute{
 			"sandbox_id": schema.StringAttribute{MarkdownDescription: "The sandbox.", Required: true, Validators: checks(checkNotBlank)},
 			"port":       schema.Int64Attribute{MarkdownDescription: "The port on the sandbox's loopback.", Required: true, Validators: portRange},
-			"local_port": schema.Int64Attribute{MarkdownDescription: "The port to listen on. Default: a free one.", Optional: true, Computed: true, Validators: portRange},
-			"address":    schema.StringAttribute{MarkdownDescription: "Where it listens, as `127.0.0.1:PORT`.", Computed: true},
+			"local_port": schema.Int64Attribute{
+				MarkdownDescription: "The port to listen on. Default: a free one.", Optional: true, Computed: true, Validators: portRange,
+			},
+			"address": schema.StringAttribute{MarkdownDescription: "Where it listens, as `127.0.0.1:PORT`.", Computed: true},
 		},
 	}
 }
@@ -80,7 +83,8 @@ func (r *tunnelResource) Open(ctx context.Context, request ephemeral.OpenRequest
 	}
 	// An error here would block the very apply that resumes the sandbox.
 	if errors.Is(err, driver.ErrNotRunning) {
-		diagnostics.AddAttributeWarning(path.Root("sandbox_id"), "The tunnel leads nowhere yet", sentence(err)+" Connections fail until an apply brings it back.")
+		diagnostics.AddAttributeWarning(path.Root("sandbox_id"),
+			"The tunnel leads nowhere yet", sentence(err)+" Connections fail until an apply brings it back.")
 	} else if failed(diagnostics, "Cannot open the tunnel", err) {
 		return
 	}

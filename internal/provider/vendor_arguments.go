@@ -35,7 +35,9 @@ func vendorArguments() sandboxArgumentList {
 		{
 			name: "kit", about: "A kit to assemble the sandbox from. One must be a workload.", byDefault: "the platform's shell kit",
 			block: blockOf(map[string]schema.Attribute{
-				"ref": schema.StringAttribute{MarkdownDescription: "Its OCI reference, with or without `oci://`.", Required: true, Validators: checks(checkKit)},
+				"ref": schema.StringAttribute{
+					MarkdownDescription: "Its OCI reference, with or without `oci://`.", Required: true, Validators: checks(checkKit),
+				},
 				"args": described(optionalMap([]validator.Map{eachValue(checkText)}),
 					"The arguments that it declares. Anyone who can read the sandbox sees them. Default: the kit's own."),
 			}),

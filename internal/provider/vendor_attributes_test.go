@@ -34,7 +34,10 @@ resource "sandbox" "a" {
 }`, ttl, theme)
 	}
 	a.run(
-		resource.TestStep{Config: config("1h", "dark"), Check: has("sandbox.a.secret_names.0", "service:github", "sandbox.a.urls.%", "1", "sandbox.a.isolation_class", "microvm")},
+		resource.TestStep{
+			Config: config("1h", "dark"),
+			Check:  has("sandbox.a.secret_names.0", "service:github", "sandbox.a.urls.%", "1", "sandbox.a.isolation_class", "microvm"),
+		},
 		resource.TestStep{Config: config("2h", "dark"), ConfigPlanChecks: plans(actions{"sandbox.a": update})},
 		resource.TestStep{Config: config("90m", "dark"), ConfigPlanChecks: plans(actions{"sandbox.a": replace})},
 		resource.TestStep{Config: config("90m", "light"), ConfigPlanChecks: plans(actions{"sandbox.a": replace})},
@@ -56,12 +59,15 @@ resource "sandbox" "a" {
 func TestPorterEnvGroupsAndLifetimes(t *testing.T) {
 	a := on(t, "porter")
 	config := func(ttl string) string {
-		return fmt.Sprintf("resource \"sandbox\" \"a\" {\n name = \"fixed\"\n ttl = %q\n env_groups = [\"shared\"]\n}\n", ttl) + probe("a", "echo $FROM_GROUP")
+		return fmt.Sprintf("resource \"sandbox\" \"a\" {\n name = \"fixed\"\n ttl = %q\n env_groups = [\"shared\"]\n}\n", ttl) +
+			probe("a", "echo $FROM_GROUP")
 	}
 	a.run(
 		resource.TestStep{Config: config("1h"), Check: has("sandbox_exec.a.stdout", "mock-group-value\n")},
 		resource.TestStep{Config: config("2h"), ConfigPlanChecks: plans(actions{"sandbox.a": replace})},
-		resource.TestStep{PreConfig: func() { a.Mock.Advance(3 * time.Hour) }, Config: config("2h"), ConfigPlanChecks: plans(actions{"sandbox.a": create})},
+		resource.TestStep{
+			PreConfig: func() { a.Mock.Advance(3 * time.Hour) }, Config: config("2h"), ConfigPlanChecks: plans(actions{"sandbox.a": create}),
+		},
 	)
 }
 
@@ -83,7 +89,8 @@ resource "sandbox" "a" {
 	a.run(
 		resource.TestStep{Config: config, Check: has("sandbox.a.status", "running", "sandbox.a.scope", idylmock.Namespace+"/"+idylmock.Subnet)},
 		resource.TestStep{
-			PreConfig: func() { require.NoError(t, standIn.Set(idylmock.ClockAhead, "46m")) }, Config: config, ConfigPlanChecks: plans(actions{"sandbox.a": create}),
+			PreConfig: func() { require.NoError(t, standIn.Set(idylmock.ClockAhead, "46m")) }, Config: config,
+			ConfigPlanChecks: plans(actions{"sandbox.a": create}),
 			Check: func(*terraform.State) error {
 				require.Len(t, a.Sandboxes(t), 1)
 				return nil

@@ -33,14 +33,16 @@ func startEngine(b *testing.B) engine {
 	require.NoError(b, err)
 	e := engine{b, "unix://" + root + "/sock", testenv.NewRegistry(b, "").Push(b, "toolbox:1", v1.Config{Env: []string{"PATH=/bin"}})}
 	require.NoError(b, os.WriteFile(root+"/daemon.json", []byte(`{"deprecated-key-path": "`+root+`/key.json"}`), 0o600))
-	daemon := exec.Command("dockerd", "--host", e.host, "--config-file", root+"/daemon.json", "--data-root", root+"/data", "--exec-root", root+"/exec",
+	daemon := exec.Command("dockerd", "--host", e.host, "--config-file", root+"/daemon.json",
+		"--data-root", root+"/data", "--exec-root", root+"/exec",
 		"--pidfile", root+"/pid", "--iptables=false", "--storage-driver", "overlay2", "--log-level", "fatal")
 	require.NoError(b, daemon.Start())
 	b.Cleanup(func() {
 		_, _ = daemon.Process.Signal(syscall.SIGTERM), daemon.Wait()
 		_, _ = os.RemoveAll(root), exec.Command("ip", "link", "delete", "docker0").Run()
 	})
-	require.Eventually(b, func() bool { return exec.Command("docker", "--host", e.host, "info").Run() == nil }, time.Minute, 100*time.Millisecond)
+	require.Eventually(b, func() bool { return exec.Command("docker", "--host", e.host, "info").Run() == nil },
+		time.Minute, 100*time.Millisecond)
 	e.run("pull", e.image)
 	return e
 }
@@ -95,12 +97,14 @@ func BenchmarkRuntime(b *testing.B) {
 	docker, ours := startEngine(b), sandboxes{b, testenv.NewBackend(b, "local").Client}
 	spec := driver.Spec{Boot: driver.Boot{Kind: driver.BootImage, Image: docker.image}}
 	live, container := ours.create(spec), docker.run("run", "--detach", docker.image, "sleep", "6000")
-	row("Docker Engine " + docker.run("version", "--format", "{{.Server.Version}}") + "; its CLI takes " + show(timed(func() { docker.run("ps", "--quiet") })) + " to start and ask")
+	row("Docker Engine " + docker.run("version", "--format", "{{.Server.Version}}") + "; its CLI takes " +
+		show(timed(func() { docker.run("ps", "--quiet") })) + " to start and ask")
 
 	settled := func(measure func() time.Duration) func() time.Duration {
 		return func() time.Duration { settle(); return measure() }
 	}
-	a, z := sideBySide(15, settled(func() time.Duration { return ours.firstCommand(spec) }), settled(func() time.Duration { return docker.firstCommand(docker.image) }))
+	a, z := sideBySide(15, settled(func() time.Duration { return ours.firstCommand(spec) }),
+		settled(func() time.Duration { return docker.firstCommand(docker.image) }))
 	faster("Create to first command", "`docker run`, `docker exec`", a, z, "8x")
 
 	a, z = sideBySide(31,
@@ -125,7 +129,8 @@ func BenchmarkRuntime(b *testing.B) {
 	faster("Checkpoint 200 MB in 10,000 files", "`docker commit`", a, z, "4x")
 
 	restore := driver.Spec{Boot: driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: checkpoint.Ref()}}
-	a, z = sideBySide(15, settled(func() time.Duration { return ours.firstCommand(restore) }), settled(func() time.Duration { return docker.firstCommand(committed) }))
+	a, z = sideBySide(15, settled(func() time.Duration { return ours.firstCommand(restore) }),
+		settled(func() time.Duration { return docker.firstCommand(committed) }))
 	faster("Boot from that checkpoint, to first command", "`docker run`, `docker exec`", a, z, "10x")
 	docker.run("rm", "--force", container)
 

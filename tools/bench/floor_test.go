@@ -37,7 +37,8 @@ func BenchmarkBesideTheFloor(b *testing.B) {
 		slower("`"+cli+" apply` of 100", "`terraform_data`", a, z, "at most 10x")
 
 		nothing := testenv.NewWorkspace(b, cli)
-		nothing.Write("main.tf", "terraform {\n required_providers {\n nothing = { source = \"terraform.local/local/nothing\" }\n }\n}\n"+many("nothing", "image", 1000))
+		nothing.Write("main.tf", "terraform {\n required_providers {\n nothing = { source = "+
+			"\"terraform.local/local/nothing\" }\n }\n}\n"+many("nothing", "image", 1000))
 		nothing.Run("init", "-plugin-dir", plugins)
 		nothing.Apply()
 		ours.Configure(many("sandbox", "image", 1000))

@@ -80,7 +80,8 @@ func BenchmarkWeb(b *testing.B) {
 	})), "at most 20 ms")
 	server, err := ours.Create(b.Context(), driver.Spec{
 		Workdir: "/srv", Setup: []string{fmt.Sprintf("truncate -s %d big", size)}, Network: driver.Network{Ports: []driver.Port{{Number: 8080}}},
-		Services: []driver.Service{{Name: "web", Argv: []string{"python3", "-m", "http.server", "8080"}, ReadyCommand: "curl -fs localhost:8080"}},
+		Services: []driver.Service{{Name: "web", Argv: []string{"python3", "-m", "http.server", "8080"},
+			ReadyCommand: "curl -fs localhost:8080"}},
 	})
 	require.NoError(b, err)
 	rate("Outbound, down", func() { ours.run(server.ID, "curl", "-fso", "/dev/null", fmt.Sprintf("http://public.test/%d", size)) })

@@ -48,7 +48,8 @@ func download(command string, divisor int) func(*testing.B, *testenv.Workspace, 
 		made := fmt.Sprintf("resource \"sandbox\" \"b\" { setup = [%q] }\n", fmt.Sprintf(command, size/divisor))
 		w.Configure(made)
 		w.Apply()
-		return made + "resource \"sandbox_exec\" \"a\" {\n sandbox_id = sandbox.b.id\n command = \"true\"\n download {\n path = \"/root/source\"\n destination = \"got\"\n }\n}"
+		return made + "resource \"sandbox_exec\" \"a\" {\n sandbox_id = sandbox.b.id\n command = \"true\"\n download {\n path = " +
+			"\"/root/source\"\n destination = \"got\"\n }\n}"
 	}
 }
 
@@ -60,10 +61,12 @@ var workloads = []workload{
 	{"Apply: download %d files", 50_000, download(makesFiles, 100), apply},
 	{"Apply: download one file of %d MB", 1000, download("head -c %d000000 /dev/urandom > source", 1), apply},
 	{"Apply: a command that prints %d MB", 1000, func(_ *testing.B, _ *testenv.Workspace, size int) string {
-		return fmt.Sprintf("resource \"sandbox\" \"b\" {}\nresource \"sandbox_exec\" \"a\" {\n sandbox_id = sandbox.b.id\n capture_output = true\n variables_wo = { A = \"secret\" }\n command = %q\n}", fmt.Sprintf(printsLines, size))
+		return fmt.Sprintf("resource \"sandbox\" \"b\" {}\nresource \"sandbox_exec\" \"a\" {\n sandbox_id = sandbox.b.id\n capture_output "+
+			"= true\n variables_wo = { A = \"secret\" }\n command = %q\n}", fmt.Sprintf(printsLines, size))
 	}, apply},
 	{"Invoke: an action that prints %d MB", 1000, func(_ *testing.B, w *testenv.Workspace, size int) string {
-		config := fmt.Sprintf("resource \"sandbox\" \"b\" {}\naction \"sandbox_exec\" \"a\" {\n config {\n sandbox_id = sandbox.b.id\n command = %q\n }\n}", fmt.Sprintf(printsLines, size))
+		config := fmt.Sprintf("resource \"sandbox\" \"b\" {}\naction \"sandbox_exec\" \"a\" {\n config {\n sandbox_id = sandbox.b.id\n "+
+			"command = %q\n }\n}", fmt.Sprintf(printsLines, size))
 		w.Configure(config)
 		w.Apply()
 		return config
@@ -74,7 +77,8 @@ var workloads = []workload{
 	{"Apply: a chain of %d checkpoints", 50, func(_ *testing.B, _ *testenv.Workspace, size int) string {
 		var config strings.Builder
 		for link, from := 0, "null"; link < size; link++ {
-			fmt.Fprintf(&config, "resource \"sandbox\" \"s%d\" {\n checkpoint = %s\n setup = [\"echo > /%[1]d\"]\n}\nresource \"sandbox_checkpoint\" \"c%[1]d\" { source = sandbox.s%[1]d }\n", link, from)
+			fmt.Fprintf(&config, "resource \"sandbox\" \"s%d\" {\n checkpoint = %s\n setup = [\"echo > /%[1]d\"]\n}\nresource "+
+				"\"sandbox_checkpoint\" \"c%[1]d\" { source = sandbox.s%[1]d }\n", link, from)
 			from = fmt.Sprintf("sandbox_checkpoint.c%d", link)
 		}
 		return config.String()

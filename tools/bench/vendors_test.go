@@ -42,7 +42,8 @@ func BenchmarkRailway(b *testing.B) {
 		for _, cli := range []string{testenv.Terraform, testenv.OpenTofu} {
 			ours, refresh := life(b, cli, mock(railway.Pro), count)
 			row(fmt.Sprintf("Requests to create, refresh and destroy %d, %s", count, cli), fmt.Sprintf("%d (the refresh: %d)", ours, refresh),
-				"Railway's SDK", strconv.Itoa(sdk.Mock.Calls()), fmt.Sprintf("%.2f of its requests", float64(ours)/float64(sdk.Mock.Calls())), "a third")
+				"Railway's SDK", strconv.Itoa(sdk.Mock.Calls()), fmt.Sprintf("%.2f of its requests",
+					float64(ours)/float64(sdk.Mock.Calls())), "a third")
 		}
 		row("The SDK notices a boot after", show(time.Duration(first)*time.Millisecond-bootTime))
 	}
@@ -63,6 +64,7 @@ func BenchmarkMocks(b *testing.B) {
 			})-boot)
 		}
 		_, refresh := life(b, testenv.Terraform, testenv.NewBackend(b, platform), 100)
-		row(platform, "a boot is noticed after "+show(median(delays))+", at worst "+show(slices.Max(delays)), fmt.Sprintf("a refresh of 100 takes %d requests", refresh))
+		row(platform, "a boot is noticed after "+show(median(delays))+", at worst "+show(slices.Max(delays)),
+			fmt.Sprintf("a refresh of 100 takes %d requests", refresh))
 	}
 }

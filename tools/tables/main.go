@@ -45,7 +45,8 @@ func capabilities() (rows [][]string) {
 	add("", func(platform driver.Capabilities) string { return fmt.Sprintf("[%s](%[1]s.md)", platform.Platform) })
 	features := driver.Features()
 	for _, platform := range platforms.Capabilities() {
-		features = append(features, slices.DeleteFunc(platform.Features, func(own driver.Feature) bool { return slices.Contains(features, own) })...)
+		features = append(features,
+			slices.DeleteFunc(platform.Features, func(own driver.Feature) bool { return slices.Contains(features, own) })...)
 	}
 	for _, feature := range features {
 		title := "`" + feature.Attribute() + "`" + strings.TrimPrefix(string(feature), feature.Attribute())
@@ -76,7 +77,8 @@ func inferred() [][]string {
 		if route.Keyed {
 			route.Sends = append(route.Sends, "Idempotency-Key")
 		}
-		rows = append(rows, []string{names([]string{route.Method + " " + strings.ReplaceAll(route.Path, "{}", "{id}")}), names(route.Sends), names(route.Reads)})
+		rows = append(rows,
+			[]string{names([]string{route.Method + " " + strings.ReplaceAll(route.Path, "{}", "{id}")}), names(route.Sends), names(route.Reads)})
 	}
 	return rows
 }

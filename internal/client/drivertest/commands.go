@@ -28,16 +28,21 @@ func (s suite) commands() {
 		Variables: driver.Variables{Plain: map[string]string{"PLAIN": AwkwardText, "EMPTY": ""}, Secret: map[string]string{"SECRET": secret}},
 	})
 	require.Equal(s, "/new dir/it's $here\n", s.Sh(id, "pwd"))
-	require.Equal(s, AwkwardText+"||"+strings.ToUpper(secret), s.Sh(id, `printf '%s|%s|' "$PLAIN" "${EMPTY-unset}"; printf %s "$SECRET" | tr a-z A-Z`))
+	require.Equal(s, AwkwardText+"||"+strings.ToUpper(secret),
+		s.Sh(id, `printf '%s|%s|' "$PLAIN" "${EMPTY-unset}"; printf %s "$SECRET" | tr a-z A-Z`))
 
 	withReference := AwkwardText + "${{Postgres.URL}}"
 	require.Equal(s, withReference+"||", s.Run(id, client.Command{Argv: []string{"printf", "%s|", withReference, ""}}).Stdout)
 	require.Equal(s, withReference+"/tmp\n", s.Run(id, client.Command{
-		Argv: process.Shell(`printf %s "$PLAIN"; pwd`), Workdir: "/tmp", Variables: driver.Variables{Plain: map[string]string{"PLAIN": withReference}},
+		Argv: process.Shell(`printf %s "$PLAIN"; pwd`), Workdir: "/tmp",
+		Variables: driver.Variables{Plain: map[string]string{"PLAIN": withReference}},
 	}).Stdout)
-	require.Equal(s, "1234\n", s.Run(id, client.Command{Argv: []string{"printenv", "UID"}, Variables: driver.Variables{Plain: map[string]string{"UID": "1234"}}}).Stdout)
+	require.Equal(s, "1234\n", s.Run(id, client.Command{
+		Argv: []string{"printenv", "UID"}, Variables: driver.Variables{Plain: map[string]string{"UID": "1234"}},
+	}).Stdout)
 	input := strings.Repeat(AwkwardText+"\x00\xff", 3000)
-	require.True(s, input == s.Run(id, client.Command{Argv: []string{"cat"}, Stdin: input}).Stdout, "stdin must come back whole") //nolint:testifylint // Too long to print.
+	//nolint:testifylint // Too long to print.
+	require.True(s, input == s.Run(id, client.Command{Argv: []string{"cat"}, Stdin: input}).Stdout, "stdin must come back whole")
 	require.Empty(s, s.Sh(id, "cat"), "with no stdin, reading ends at once")
 	s.Run(id, client.Command{Argv: []string{"true"}, Stdin: input})
 	long := strings.Repeat("0123456789'", 9000)
@@ -47,7 +52,8 @@ func (s suite) commands() {
 	for number := 1; number <= 900_000; number++ {
 		numbers.WriteString(strconv.Itoa(number) + "\n")
 	}
-	require.True(s, numbers.String() == s.Sh(id, "seq 1 900000"), "6 MB of output must arrive whole") //nolint:testifylint // Too long to print.
+	//nolint:testifylint // Too long to print.
+	require.True(s, numbers.String() == s.Sh(id, "seq 1 900000"), "6 MB of output must arrive whole")
 
 	ran, err := s.Try(id, client.Command{Argv: process.Shell("echo out; echo err >&2; exit 3")})
 	var exited *process.ExitError
@@ -72,7 +78,8 @@ func (s suite) commands() {
 
 // countProcesses counts those whose arguments hold a number, which must not appear whole in the counting command.
 func countProcesses(marker string) string {
-	return `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -c '^` + marker[:1] + `[` + marker[1:2] + `]` + marker[2:] + `$' || true`
+	return `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -c '^` + marker[:1] + `[` +
+		marker[1:2] + `]` + marker[2:] + `$' || true`
 }
 
 func (s suite) stopping() {
@@ -83,7 +90,8 @@ func (s suite) stopping() {
 	var timedOut *process.TimeoutError
 	require.ErrorAs(s, err, &timedOut)
 	require.Equal(s, "begun\n", ran.Stdout)
-	require.Equal(s, "0\n1\n", s.Sh(id, countProcesses("7001"))+s.Sh(id, countProcesses("7000")), "all that it started is gone, and nothing else")
+	require.Equal(s, "0\n1\n", s.Sh(id, countProcesses("7001"))+s.Sh(id, countProcesses("7000")),
+		"all that it started is gone, and nothing else")
 
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
@@ -98,7 +106,9 @@ func (s suite) stopping() {
 	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7002")) == "0\n" }, patience, tick)
 
 	go func() {
-		_, err := s.Exec(s.Context(), id, client.Command{Argv: []string{"sleep", "7003"}, Downloads: []client.Download{{Path: "/etc", Destination: s.TempDir()}}})
+		_, err := s.Exec(s.Context(), id, client.Command{
+			Argv: []string{"sleep", "7003"}, Downloads: []client.Download{{Path: "/etc", Destination: s.TempDir()}},
+		})
 		ended <- err
 	}()
 	require.Eventually(s, func() bool { return s.Sh(id, countProcesses("7003")) != "0\n" }, patience, tick)
@@ -111,7 +121,8 @@ func (s suite) stopping() {
 func (s suite) sessions() {
 	id := s.create(driver.Spec{})
 	started := s.Run(id, client.Command{
-		Argv: process.Shell("echo ran >> /runs; cat; until [ -e /go ]; do sleep 0.05; done; echo late >&2; exit 4"), Stdin: "early\n", Detach: true,
+		Argv:  process.Shell("echo ran >> /runs; cat; until [ -e /go ]; do sleep 0.05; done; echo late >&2; exit 4"),
+		Stdin: "early\n", Detach: true,
 	})
 	require.NotEmpty(s, started.Session)
 	s.Sh(id, "touch /go")
@@ -150,7 +161,8 @@ func (s suite) services() {
 		return
 	}
 	spec := driver.Spec{Variables: driver.Variables{Secret: map[string]string{"TOKEN": "hunter2\n"}}, Services: []driver.Service{
-		{Name: "slow", Argv: process.Shell("echo starting $TOKEN; echo $$ > /pid; sleep 0.3; echo up >> /ups; exec sleep 600"), ReadyCommand: `[ "$(cat /proc/$(cat /pid)/cmdline | tr '\0' ' ')" = "sleep 600 " ]`},
+		{Name: "slow", Argv: process.Shell("echo starting $TOKEN; echo $$ > /pid; sleep 0.3; echo up >> /ups; exec sleep 600"),
+			ReadyCommand: `[ "$(cat /proc/$(cat /pid)/cmdline | tr '\0' ' ')" = "sleep 600 " ]`},
 		{Name: "slow-2", Argv: []string{"sleep", "601"}},
 	}}
 	id := s.create(spec)
@@ -174,7 +186,9 @@ func (s suite) services() {
 	require.Equal(s, "up\nup\n", s.Sh(id, "cat /ups"))
 	require.Equal(s, "1\n", s.Sh(id, countProcesses("601")), "a live service is not started twice")
 
-	sandbox, err := s.tryCreate(driver.Spec{Services: []driver.Service{{Name: "broken", Argv: process.Shell("echo cannot bind; exit 9"), ReadyCommand: "false"}}})
+	sandbox, err := s.tryCreate(driver.Spec{
+		Services: []driver.Service{{Name: "broken", Argv: process.Shell("echo cannot bind; exit 9"), ReadyCommand: "false"}},
+	})
 	require.NotEmpty(s, sandbox.ID)
 	require.ErrorContains(s, err, "code 9")
 	require.ErrorContains(s, err, "cannot bind")
@@ -182,9 +196,14 @@ func (s suite) services() {
 
 // EchoServer answers each connection to a port with all that it was sent, once that has ended.
 func EchoServer(port int) driver.Service {
-	const program = `use IO::Socket::INET; $SIG{CHLD} = "IGNORE"; my $server = IO::Socket::INET->new(LocalPort => $ARGV[0], Listen => 50, ReuseAddr => 1) or die;
-open(my $up, ">", "/up-$ARGV[0]"); while (1) { my $peer = $server->accept or next; if (!fork) { local $/; print $peer scalar <$peer>; exit } }`
-	return driver.Service{Name: "echo-" + strconv.Itoa(port), Argv: []string{"perl", "-e", program, strconv.Itoa(port)}, ReadyCommand: "test -e /up-" + strconv.Itoa(port)}
+	const program = `use IO::Socket::INET; $SIG{CHLD} = "IGNORE";
+my $server = IO::Socket::INET->new(LocalPort => $ARGV[0], Listen => 50, ReuseAddr => 1) or die;
+open(my $up, ">", "/up-$ARGV[0]");
+while (1) { my $peer = $server->accept or next; if (!fork) { local $/; print $peer scalar <$peer>; exit } }`
+	return driver.Service{
+		Name: "echo-" + strconv.Itoa(port), Argv: []string{"perl", "-e", program, strconv.Itoa(port)},
+		ReadyCommand: "test -e /up-" + strconv.Itoa(port),
+	}
 }
 
 // Echo sends text to an EchoServer, and gives its answer.

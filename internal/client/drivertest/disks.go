@@ -43,7 +43,8 @@ func (s suite) requireCopy(spec driver.Spec) string {
 	spec.Variables.Plain = map[string]string{"NEW": "2"}
 	id := s.create(spec)
 	require.Equal(s, "kept\n751\n[] [] [2]\n", s.Sh(id, `cat /data/link; stat -c %a /data; echo "[$OLD] [$OLD_SECRET] [$NEW]"`))
-	require.Empty(s, s.Sh(id, "grep -rls 'hunter2-canar[y]' /tmp /var/tmp /run /root /home /data /etc /dev/shm || true"), "a capture holds no secret")
+	require.Empty(s, s.Sh(id, "grep -rls 'hunter2-canar[y]' /tmp /var/tmp /run /root /home /data /etc /dev/shm || true"),
+		"a capture holds no secret")
 	return id
 }
 

@@ -52,7 +52,9 @@ func (s suite) files() {
 		require.True(s, string(want) == string(got), name) //nolint:testifylint // Too long to print.
 	}
 
-	_, err = s.Try(id, client.Command{Argv: []string{"true"}, Downloads: []client.Download{{Path: "/missing", Destination: filepath.Join(destination, "missing")}}})
+	_, err = s.Try(id, client.Command{
+		Argv: []string{"true"}, Downloads: []client.Download{{Path: "/missing", Destination: filepath.Join(destination, "missing")}},
+	})
 	require.ErrorContains(s, err, "/missing")
 	require.NoFileExists(s, filepath.Join(destination, "missing"))
 
@@ -74,7 +76,8 @@ func (s suite) overwriting() {
 	}})
 	owner := s.Sh(id, "stat -c %u:%g /srv/conf")
 	ran := s.Run(id, client.Command{
-		Files:     []driver.File{{Path: "/", Source: source}, {Path: "/srv/conf", Content: "new"}, {Path: "/srv/stated", Content: "new", Mode: 0o666}},
+		Files: []driver.File{{Path: "/", Source: source}, {Path: "/srv/conf", Content: "new"},
+			{Path: "/srv/stated", Content: "new", Mode: 0o666}},
 		Argv:      process.Shell("cd /srv; stat -c '%a %n' /tmp /srv /real/tool *; stat -c %u:%g conf; readlink /linked; cat conf"),
 		Downloads: []client.Download{{Path: "/srv/stated", Destination: destination}},
 	})

@@ -145,7 +145,9 @@ func (s suite) ports() {
 		port.HostPort = free.Port()
 		free.Close()
 	}
-	sandbox, facts := s.inspect(driver.Spec{Network: driver.Network{Private: s.Supports(driver.FeaturePrivateNetwork), Ports: []driver.Port{port}}})
+	sandbox, facts := s.inspect(driver.Spec{
+		Network: driver.Network{Private: s.Supports(driver.FeaturePrivateNetwork), Ports: []driver.Port{port}},
+	})
 	require.Equal(s, []int{port.Number}, facts.Ports)
 	require.Regexp(s, "^https?://"+port.Subdomain, sandbox.URLs[port.Number])
 	if port.HostPort != 0 {

@@ -124,7 +124,10 @@ func Run(t *testing.T, platform driver.Platform, world World, only ...string) {
 }
 
 // The reference that every platform under test can resolve.
-const ReferenceName, ReferenceValue = "shared.KEY", "referenced-canary"
+const (
+	ReferenceName  = "shared.KEY"
+	ReferenceValue = "referenced-canary"
+)
 
 func newClient(platform driver.Platform) *client.Client {
 	return client.New(platform, client.ReferenceValues{Values: map[string]string{ReferenceName: ReferenceValue}})

@@ -120,7 +120,8 @@ func (m *Manager) collect(dropCache func(layer string, unusedFor time.Duration) 
 			continue
 		}
 		// Another supervisor may have made a layer that it has yet to record.
-		if isCaptured(name) && (alone || strings.HasPrefix(name, m.ownPrefix())) || !isCaptured(name) && dropCache(name, time.Since(info.ModTime())) {
+		if isCaptured(name) && (alone || strings.HasPrefix(name, m.ownPrefix())) ||
+			!isCaptured(name) && dropCache(name, time.Since(info.ModTime())) {
 			err = errors.Join(err, m.Discard(m.store.Path("layers", name), nil))
 		}
 	}

@@ -117,7 +117,8 @@ func (m *Manager) divideHost(hidden []string) (tree hostTree, err error) {
 			case err != nil || !isPublic(info):
 			case !entry.IsDir():
 				tree.copied = append(tree.copied, child)
-			case slices.Contains(hidden, child) || slices.ContainsFunc(mounts, func(mount *mountinfo.Info) bool { return mount.Mountpoint == child }):
+			case slices.Contains(hidden, child) ||
+				slices.ContainsFunc(mounts, func(mount *mountinfo.Info) bool { return mount.Mountpoint == child }):
 				tree.copied = append(tree.copied, child) // It is left empty, as it is for root.
 			default:
 				divide(child)

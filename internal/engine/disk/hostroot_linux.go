@@ -91,7 +91,8 @@ func (m *Manager) copyPublic(root, source string) error {
 			return nil
 		}
 		content, err := os.ReadFile(path)
-		if err != nil || strings.Contains(string(content), "PRIVATE KEY-----") || strings.HasPrefix(path, "/etc/apt/") && urlCredentials.Match(content) {
+		if err != nil || strings.Contains(string(content), "PRIVATE KEY-----") ||
+			strings.HasPrefix(path, "/etc/apt/") && urlCredentials.Match(content) {
 			return nil //nolint:nilerr // As above, and so is what holds a secret.
 		}
 		return m.writeFile(root, path, bytes.NewReader(content), info.Mode().Perm())
@@ -116,6 +117,7 @@ func madeUpSettings() map[string]string {
 		"etc/passwd":        passwd.String(),
 		"etc/group":         group.String(),
 		"etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-		"etc/pam.d/other":   "auth sufficient pam_rootok.so\nauth required pam_deny.so\naccount required pam_permit.so\npassword required pam_permit.so\nsession required pam_permit.so\n",
+		"etc/pam.d/other": "auth sufficient pam_rootok.so\nauth required pam_deny.so\naccount required pam_permit.so\npassword required " +
+			"pam_permit.so\nsession required pam_permit.so\n",
 	}
 }

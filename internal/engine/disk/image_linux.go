@@ -130,7 +130,8 @@ func (m *Manager) Assemble(imported []string) (layers []string, err error) {
 		patch := patch{lower: m.stackOf(lower, rootPart), all: m.stackOf(layers, rootPart), needs: found}
 		if dirs := patch.changedDirs(); len(dirs) > 0 || len(found.Links) > 0 {
 			id := derivedLayerID("patch", imported[:index+1])
-			if err := m.cache(id, func(directory string) error { return m.writePatch(patch, dirs, filepath.Join(directory, rootPart)) }); err != nil {
+			if err := m.cache(id,
+				func(directory string) error { return m.writePatch(patch, dirs, filepath.Join(directory, rootPart)) }); err != nil {
 				return nil, fmt.Errorf("layer %d: %w", index+1, err)
 			}
 			layers = append(layers, id)

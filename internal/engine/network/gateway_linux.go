@@ -74,7 +74,8 @@ func newGateway(to Link, policy *Policy) *gateway {
 	// These fail only for a stack that is not new.
 	const nic = 1
 	_ = g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPSACKEnabled(true)))
-	_ = g.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &tcpip.TCPReceiveBufferSizeRangeOption{Min: 4 << 10, Default: window, Max: window})
+	_ = g.stack.SetTransportProtocolOption(tcp.ProtocolNumber,
+		&tcpip.TCPReceiveBufferSizeRangeOption{Min: 4 << 10, Default: window, Max: window})
 	_, _, _ = g.stack.CreateNIC(nic, g.endpoint), g.stack.SetPromiscuousMode(nic, true), g.stack.SetSpoofing(nic, true)
 	g.stack.SetRouteTable([]tcpip.Route{{Destination: header.IPv4EmptySubnet, NIC: nic}})
 	return g

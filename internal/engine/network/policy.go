@@ -24,7 +24,8 @@ var (
 	// neverRouted are closed whatever is listed.
 	neverRouted = prefixes("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", ownRange.String())
 	// nonPublic are closed unless listed. They hold the clouds' metadata services too.
-	nonPublic = prefixes("10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "168.63.129.16/32")
+	nonPublic = prefixes("10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
+		"192.168.0.0/16", "168.63.129.16/32")
 )
 
 func prefixes(texts ...string) (parsed []netip.Prefix) {
@@ -51,7 +52,9 @@ type Policy struct {
 // isHost tells the host's own addresses.
 func NewPolicy(allowed []string, isHost func(netip.Addr) bool) (*Policy, error) {
 	list, err := egress.Parse(allowed)
-	return &Policy{restricted: driver.Network{AllowedEgress: allowed}.Restricted(), list: list, isHost: isHost, resolved: map[netip.Addr]bool{}}, err
+	return &Policy{
+		restricted: driver.Network{AllowedEgress: allowed}.Restricted(), list: list, isHost: isHost, resolved: map[netip.Addr]bool{},
+	}, err
 }
 
 // AllowsName tells whether a name may be looked up. A look-up can itself carry data out.

@@ -61,7 +61,9 @@ func configure(address netip.Addr) (*veth, error) {
 	defer routing.Close()
 	// IPv6 is not carried, and its address configuration would only cost time.
 	_ = os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0)
-	near := &netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "eth0", MTU: mtu, HardwareAddr: sandboxMAC, NumTxQueues: 1, NumRxQueues: 1}, PeerName: "gateway"}
+	near := &netlink.Veth{
+		LinkAttrs: netlink.LinkAttrs{Name: "eth0", MTU: mtu, HardwareAddr: sandboxMAC, NumTxQueues: 1, NumRxQueues: 1}, PeerName: "gateway",
+	}
 	if err := routing.LinkAdd(near); err != nil {
 		return nil, err
 	}

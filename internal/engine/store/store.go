@@ -60,7 +60,8 @@ func (s Store) Check() error {
 	if err != nil || found.Format >= 1 && found.Format <= Format {
 		return driver.IgnoreNotFound(err)
 	}
-	return fmt.Errorf("the store %s has format %d and this provider reads up to format %d: upgrade the provider, or set another local directory",
+	return fmt.Errorf("the store %s has format %d and this provider reads up to format %d: upgrade the provider, "+
+		"or set another local directory",
 		s, found.Format, Format)
 }
 

@@ -95,7 +95,8 @@ func (s *supervisor) adoptOrphan(id string) error {
 	if err != nil || record.SupervisorVersion() == Version {
 		return driver.IgnoreNotFound(err)
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), exitTimeout, errors.New("another version's supervisor holds the sandbox and does not answer"))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), exitTimeout,
+		errors.New("another version's supervisor holds the sandbox and does not answer"))
 	defer cancel()
 	if err := wait.Poll(ctx, func() (bool, error) { return !isLocked(lockPath(s.store, record.SupervisorVersion())), nil }); err != nil {
 		return err

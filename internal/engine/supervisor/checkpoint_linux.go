@@ -62,7 +62,9 @@ func (s *supervisor) capture(call Capture) (store.Checkpoint, error) {
 	if err != nil {
 		return store.Checkpoint{}, err
 	}
-	record := store.Checkpoint{ID: "ckpt-" + driver.RandomName(16), Environment: environment, Name: call.Name, Disk: copied, CreatedAt: time.Now()}
+	record := store.Checkpoint{
+		ID: "ckpt-" + driver.RandomName(16), Environment: environment, Name: call.Name, Disk: copied, CreatedAt: time.Now(),
+	}
 	// The record is the commit: it is written only once every layer is on disk.
 	if err = s.disks.Sync(); err == nil {
 		err = s.store.SaveCheckpoint(record)

@@ -87,7 +87,8 @@ func exchange[Message any](ctx context.Context, conn *connection, message Messag
 		answer, err = wire.Get[reply](conn.Conn)
 	}
 	if errors.Is(err, wire.ErrBroken) {
-		err = fmt.Errorf("%w: the local platform's supervisor stopped; apply again, and if that fails see %s", driver.ErrOutcomeUnknown, conn.logPath)
+		err = fmt.Errorf("%w: the local platform's supervisor stopped; apply again, and if that fails see %s",
+			driver.ErrOutcomeUnknown, conn.logPath)
 	}
 	return answer, err
 }

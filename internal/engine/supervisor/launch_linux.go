@@ -94,7 +94,8 @@ func (c Client) installExecutable() error {
 	if err != nil {
 		return err
 	}
-	if installed, err := os.Stat(c.Store.Executable()); err == nil && installed.Size() == wanted.Size() && installed.ModTime().Equal(wanted.ModTime()) {
+	if installed, err := os.Stat(c.Store.Executable()); err == nil && installed.Size() == wanted.Size() &&
+		installed.ModTime().Equal(wanted.ModTime()) {
 		return nil
 	}
 	program, err := elf.NewFile(source)
@@ -114,7 +115,8 @@ func (c Client) installExecutable() error {
 		return err
 	}
 	_, err = io.Copy(target, source)
-	if err := errors.Join(err, target.Chmod(0o755), target.Sync(), target.Close(), os.Chtimes(aside, wanted.ModTime(), wanted.ModTime())); err != nil {
+	if err := errors.Join(err, target.Chmod(0o755), target.Sync(), target.Close(),
+		os.Chtimes(aside, wanted.ModTime(), wanted.ModTime())); err != nil {
 		return err
 	}
 	return os.Rename(aside, c.Store.Executable())

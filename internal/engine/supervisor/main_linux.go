@@ -144,8 +144,10 @@ func (s *supervisor) prepareMounts() error {
 		return err
 	}
 	// Sandboxes share this binary, so none may write to it.
-	if err := errors.Join(os.WriteFile(agentExecutable, nil, 0o755), mount(s.store.Executable(), agentExecutable, "", unix.MS_BIND, "")); err != nil {
+	if err := errors.Join(os.WriteFile(agentExecutable, nil, 0o755),
+		mount(s.store.Executable(), agentExecutable, "", unix.MS_BIND, "")); err != nil {
 		return err
 	}
-	return os.NewSyscallError("mount_setattr", unix.MountSetattr(unix.AT_FDCWD, agentExecutable, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
+	return os.NewSyscallError("mount_setattr",
+		unix.MountSetattr(unix.AT_FDCWD, agentExecutable, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
 }

@@ -46,7 +46,8 @@ func Parse(text string, services []string) (File, error) {
 		name, value, found := strings.Cut(line, "=")
 		name = exportPrefix.ReplaceAllString(strings.TrimSpace(name), "")
 		if !found || reference.CheckVariableName(name) != nil {
-			return File{}, fmt.Errorf("line %d is not NAME=VALUE, with a name of letters, digits and underscores; quote a value that spans lines", index+1)
+			return File{},
+				fmt.Errorf("line %d is not NAME=VALUE, with a name of letters, digits and underscores; quote a value that spans lines", index+1)
 		}
 		value, extraLines, err := readValue(value, lines[index+1:])
 		if err == nil {

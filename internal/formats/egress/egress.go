@@ -38,7 +38,9 @@ func Parse(destinations []string) (List, error) {
 		} else if hostSyntax.MatchString(text) {
 			list.hosts = append(list.hosts, text)
 		} else {
-			return List{}, fmt.Errorf(`%q is not a destination: write a host, "*.domain", an address, a CIDR or "*", with no scheme or port, such as "registry.example.com" or "10.1.0.0/16"`, destination)
+			return List{},
+				fmt.Errorf(`%q is not a destination: write a host, "*.domain", an address, a CIDR or "*", with no scheme or port, `+
+					`such as "registry.example.com" or "10.1.0.0/16"`, destination)
 		}
 	}
 	return list, nil

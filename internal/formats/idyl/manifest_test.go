@@ -28,8 +28,12 @@ spec:
 `
 
 func TestTheDocumentedManifestHoweverItWasSaved(t *testing.T) {
-	want := idyl.Sandbox{Name: "review-42", Subnet: "my-subnet", TTL: 45 * time.Minute, Image: "debian:13", Argv: []string{"sleep", "infinity"}, IsolationClass: "microvm"}
-	for _, text := range []string{sample, "\uFEFF" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), "---\n\n" + sample + "---\n", sample + "status: {pod: a}\n"} {
+	want := idyl.Sandbox{
+		Name: "review-42", Subnet: "my-subnet", TTL: 45 * time.Minute, Image: "debian:13",
+		Argv: []string{"sleep", "infinity"}, IsolationClass: "microvm",
+	}
+	for _, text := range []string{sample, "\uFEFF" + sample, strings.ReplaceAll(sample, "\n", "\r\n"),
+		"---\n\n" + sample + "---\n", sample + "status: {pod: a}\n"} {
 		got, err := idyl.Decode(text)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
@@ -64,9 +68,10 @@ func TestEncodeAndDecodeAgree(t *testing.T) {
 	text := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{"null", "~", "no", "1e3", "a: b", "- a", "*a", " a\n"}))
 	rapid.Check(t, func(t *rapid.T) {
 		want := idyl.Sandbox{
-			Name: text.Draw(t, "name"), Subnet: text.Draw(t, "subnet"), Image: text.Draw(t, "image"), Argv: rapid.SliceOfN(rapid.String(), 1, 4).Draw(t, "argv"),
-			TTL: time.Duration(rapid.IntRange(1, 3000).Draw(t, "minutes")) * time.Minute,
-			CPU: float64(rapid.IntRange(0, 64000).Draw(t, "millicores")) / 1000, Memory: rapid.Int64Range(0, 1<<40).Draw(t, "memory"),
+			Name: text.Draw(t, "name"), Subnet: text.Draw(t, "subnet"), Image: text.Draw(t, "image"),
+			Argv: rapid.SliceOfN(rapid.String(), 1, 4).Draw(t, "argv"),
+			TTL:  time.Duration(rapid.IntRange(1, 3000).Draw(t, "minutes")) * time.Minute,
+			CPU:  float64(rapid.IntRange(0, 64000).Draw(t, "millicores")) / 1000, Memory: rapid.Int64Range(0, 1<<40).Draw(t, "memory"),
 		}
 		written, err := idyl.Encode(want)
 		require.NoError(t, err)

@@ -10,7 +10,8 @@ import (
 // Check refuses a malformed reference.
 func Check(text string) error {
 	if _, err := name.ParseReference(text); err != nil {
-		return fmt.Errorf(`%q is not an image reference: write it in lower case and with no scheme, such as "debian:13" or "ghcr.io/owner/app@sha256:..."`, text)
+		return fmt.Errorf(`%q is not an image reference: write it in lower case and with no scheme, `+
+			`such as "debian:13" or "ghcr.io/owner/app@sha256:..."`, text)
 	}
 	return nil
 }

@@ -11,7 +11,9 @@ import (
 )
 
 func TestParseTTL(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "1H30M": 90 * time.Minute, " 1.5h ": 90 * time.Minute, "None": quantity.Forever} {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "1H30M": 90 * time.Minute, " 1.5h ": 90 * time.Minute, "None": quantity.Forever,
+	} {
 		got, err := quantity.ParseTTL(text)
 		require.NoError(t, err, text)
 		require.Equal(t, want, got, text)

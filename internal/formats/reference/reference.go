@@ -46,7 +46,8 @@ func Check(text string) error {
 	text = Braced(text)
 	switch opened := strings.Count(text, Opener); {
 	case opened == 0:
-		return errors.New(`this is not a reference: write "Service.VAR", "shared.VAR" or text that holds "$${{Service.VAR}}"; literal text belongs in variables`)
+		return errors.New(`this is not a reference: write "Service.VAR", "shared.VAR" or text that holds "$${{Service.VAR}}"; ` +
+			`literal text belongs in variables`)
 	case opened != len(embedded.FindAllStringIndex(text, -1)):
 		return errors.New(`a "${{" here is not followed by "Service.VAR}}" or "shared.VAR}}"`)
 	}

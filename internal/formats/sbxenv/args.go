@@ -131,7 +131,8 @@ func (e *expander) expand(node *yamlfile.Node) error {
 		reference, rest, found = strings.Cut(after, "}}")
 		value, known := e.lookUp(strings.TrimSpace(reference))
 		if !found || !known {
-			return node.Errorf("${{%.60s}} refers to nothing: use env.projectDir, env.fileDir or env.args.NAME with a declared NAME, or write $${{ for the text itself", reference)
+			return node.Errorf("${{%.60s}} refers to nothing: use env.projectDir, env.fileDir or env.args.NAME with a declared NAME, "+
+				"or write $${{ for the text itself", reference)
 		}
 		if e.written += len(value); e.written > 8*yamlfile.MaxBytes {
 			return node.Errorf("with its arguments written out, the file is over 8 MiB, which is the limit")

@@ -18,7 +18,9 @@ func shape() yamlfile.Shape {
 	options := keys{"cpus": text, "memory": text, "pullPolicy": text, "writableEnvFiles": text}
 	all := keys{
 		"schemaVersion": text, "name": text, "agent": text, "env": yamlfile.TextMap, "sandboxOptions": {Keys: options},
-		"args":      {Values: &yamlfile.Shape{Keys: keys{"default": text, "required": text, "description": text, "enum": yamlfile.Texts, "pattern": text}}},
+		"args": {Values: &yamlfile.Shape{
+			Keys: keys{"default": text, "required": text, "description": text, "enum": yamlfile.Texts, "pattern": text},
+		}},
 		"kits":      {Each: &yamlfile.Shape{Text: true, Keys: keys{"source": text, "args": yamlfile.TextMap}}},
 		"workspace": {Text: true, Keys: keys{"path": text, "clone": text}},
 		"ports":     {Each: &yamlfile.Shape{Keys: keys{"sandbox": text, "host": text, "protocol": text, "hostIP": text}}},
@@ -50,8 +52,10 @@ var uncarriedKeys = []struct {
 	{"that consent is kept in the Docker account", []string{"bindings"}},
 	{"a sandbox has no place for registry credentials", []string{"registries"}},
 	{"a sandbox has no such setting", []string{
-		"sandboxOptions.template", "sandboxOptions.profile", "sandboxOptions.skills", "sandboxOptions.display", "sandboxOptions.gpu", "sandboxOptions.usb",
-		"sandboxOptions.fuse", "sandboxOptions.nested", "sandboxOptions.rootSize", "sandboxOptions.dockerSize", "sandboxOptions.clonedWorkspaceSize",
+		"sandboxOptions.template", "sandboxOptions.profile", "sandboxOptions.skills", "sandboxOptions.display",
+		"sandboxOptions.gpu", "sandboxOptions.usb",
+		"sandboxOptions.fuse", "sandboxOptions.nested", "sandboxOptions.rootSize", "sandboxOptions.dockerSize",
+		"sandboxOptions.clonedWorkspaceSize",
 	}},
 }
 
@@ -60,7 +64,8 @@ func refuseUncarried(root *yamlfile.Node) (err error) {
 	for _, group := range uncarriedKeys {
 		for _, key := range group.keys {
 			value := root.Get(strings.Split(key, ".")...)
-			if text := strings.ToLower(value.String()); text != "" && text != "false" && text != "off" || len(value.List())+len(value.Entries()) > 0 {
+			if text := strings.ToLower(value.String()); text != "" && text != "false" && text != "off" ||
+				len(value.List())+len(value.Entries()) > 0 {
 				err = errors.Join(err, uncarried(value, key, group.why))
 			}
 		}

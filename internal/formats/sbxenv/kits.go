@@ -24,7 +24,8 @@ func sourceOf(entry *yamlfile.Node) *yamlfile.Node { return cmp.Or(entry.Get("so
 
 func onDisk(source string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(source), "/")
-	return first == "." || first == ".." || first == "~" || filepath.IsAbs(source) || strings.HasSuffix(source, ".zip") && !strings.Contains(source, "://")
+	return first == "." || first == ".." || first == "~" || filepath.IsAbs(source) ||
+		strings.HasSuffix(source, ".zip") && !strings.Contains(source, "://")
 }
 
 // handle is what agent and kit arguments call a kit.

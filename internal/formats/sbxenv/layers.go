@@ -64,7 +64,8 @@ func readHomeLayer(options Options) ([]layer, error) {
 	if name := home.root.Get("name"); name != nil {
 		return nil, name.Errorf("the home layer may not set name, which every project would share")
 	}
-	if workspace := workspaceOf(home.root); workspace != nil && !strings.HasPrefix(strings.ReplaceAll(workspace.Text, " ", ""), "${{env.projectDir}}") {
+	if workspace := workspaceOf(home.root); workspace != nil &&
+		!strings.HasPrefix(strings.ReplaceAll(workspace.Text, " ", ""), "${{env.projectDir}}") {
 		return nil, workspace.Errorf("the home layer's workspace must start with ${{ env.projectDir }}")
 	}
 	return []layer{home}, err

@@ -67,7 +67,8 @@ func Load(options Options) (Environment, error) {
 		environment.Workspace = relative(workspace)
 	}
 	environment.Kits, err = readKits(root.Get("kits"), agent, options)
-	return environment, errors.Join(err, environment.readSize(root.Get("sandboxOptions")), environment.readPorts(root.Get("ports")), refuseUncarried(root))
+	return environment,
+		errors.Join(err, environment.readSize(root.Get("sandboxOptions")), environment.readPorts(root.Get("ports")), refuseUncarried(root))
 }
 
 // relative keeps a plan the same in every checkout.

@@ -68,7 +68,8 @@ func TestLayersHoweverTheyWereSaved(t *testing.T) {
 		"BOM":   func(text string) string { return "\uFEFF" + text },
 		"CRLF":  func(text string) string { return strings.ReplaceAll("\n"+text+"\n", "\n", "\r\n") },
 	} {
-		directory := project(t, "web/sbxenv.yaml", save(base), "ci/extra.yml", save(overlay), "args", save("# sizes\n\ncpus=4\nnode-version=20\n"))
+		directory := project(t, "web/sbxenv.yaml", save(base), "ci/extra.yml", save(overlay),
+			"args", save("# sizes\n\ncpus=4\nnode-version=20\n"))
 		got, err := sbxenv.Load(sbxenv.Options{
 			Paths:   []string{"web", "ci/extra.yml"},
 			Args:    sbxenv.Values{Files: []string{"args"}, Given: map[string]string{"node-version": "22"}},
@@ -76,7 +77,8 @@ func TestLayersHoweverTheyWereSaved(t *testing.T) {
 		})
 		require.NoError(t, err, name)
 		require.Equal(t, sbxenv.Environment{
-			Name: "claude-app", Workspace: "web/app", CPUs: 4, Memory: 8 << 30, SecretNames: []string{"github"}, Ports: []sbxenv.Port{{3000, 3000}, {9229, 0}},
+			Name: "claude-app", Workspace: "web/app", CPUs: 4, Memory: 8 << 30, SecretNames: []string{"github"},
+			Ports: []sbxenv.Port{{3000, 3000}, {9229, 0}},
 			Kits: []sbxenv.Kit{
 				{"docker.io/sbx/claude:latest", map[string]string{"mode": "all"}},
 				{"acme/node@sha256:abc", map[string]string{"version": "22", "flavour": "full", "mode": "one"}},
@@ -90,7 +92,8 @@ func TestLayersHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestTheHomeLayerIsReadOnlyWithNoPaths(t *testing.T) {
-	directory := project(t, "home/.sbxenv.yaml", "env: {A: home}\nworkspace: ${{ env.projectDir }}\n", "sbxenv.yaml", minimal, "named/.sbxenv.yaml", "name: a\n")
+	directory := project(t, "home/.sbxenv.yaml", "env: {A: home}\nworkspace: ${{ env.projectDir }}\n",
+		"sbxenv.yaml", minimal, "named/.sbxenv.yaml", "name: a\n")
 	got, err := sbxenv.Load(sbxenv.Options{Home: "home"})
 	require.NoError(t, err)
 	require.Equal(t, []any{"home", ".", "shell-" + filepath.Base(directory)}, []any{got.Variables["A"], got.Workspace, got.Name})
@@ -172,7 +175,8 @@ func TestErrorsNameTheFileAndLine(t *testing.T) {
 func TestAnArgumentStaysText(t *testing.T) {
 	project(t, "sbxenv.yaml", minimal+"args: {a: {required: true}}\nenv:\n  A: <${{ env.args.a }}>\n")
 	rapid.Check(t, func(t *rapid.T) {
-		value := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"${{ env.fileDir }}", "$", "}}", "\n  B: 1", `"`, "#", "é"})).Draw(t, "value"), "")
+		value := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"${{ env.fileDir }}", "$", "}}", "\n  B: 1", `"`, "#", "é"})).Draw(t,
+			"value"), "")
 		got, err := sbxenv.Load(sbxenv.Options{Args: sbxenv.Values{Given: map[string]string{"a": value}}})
 		require.NoError(t, err)
 		require.Equal(t, map[string]string{"A": "<" + value + ">"}, got.Variables)

@@ -102,7 +102,8 @@ func Parse(file string, content []byte) (*Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML (%w). If it looks right, check for tabs, non-breaking spaces and pasted ``` lines", file, err)
+			return nil, fmt.Errorf("%s is not valid YAML (%w). If it looks right, check for tabs, non-breaking spaces and pasted ``` lines",
+				file, err)
 		}
 		switch node, err := reader.expand(document.Content[0], 0); {
 		case err != nil:

@@ -26,7 +26,8 @@ func Extract(from io.Reader, destination string) (skipped []string, err error) {
 		return nil, err
 	}
 	directory, name := destination, path.Base(top.Name)
-	if info, err := os.Stat(destination); top.Typeflag != tar.TypeDir && (err != nil || !info.IsDir()) && !strings.HasSuffix(destination, "/") {
+	if info, err := os.Stat(destination); top.Typeflag != tar.TypeDir && (err != nil || !info.IsDir()) &&
+		!strings.HasSuffix(destination, "/") {
 		directory, name = filepath.Dir(destination), filepath.Base(destination)
 	}
 	if err := os.MkdirAll(directory, 0o755); err != nil {

@@ -50,16 +50,22 @@ func sentFiles(t *testing.T, entry driver.File) (names []string) {
 
 func TestExcludes(t *testing.T) {
 	source := t.TempDir()
-	for name := range strings.FieldsSeq(`app.js .env .env.example sub/.env.local .git/HEAD .terraform/x prod.tfvars a.auto.tfvars.json terraform.tfstate
-		terraform.tfstate.backup .terraform.tfstate.lock.info node_modules/a sub/node_modules/b dist/c sub/dist/d logs/x/y.log store/sandbox-store.json store/layer`) {
+	for name := range strings.FieldsSeq(`app.js .env .env.example sub/.env.local .git/HEAD .terraform/x prod.tfvars
+		a.auto.tfvars.json terraform.tfstate
+		terraform.tfstate.backup .terraform.tfstate.lock.info node_modules/a sub/node_modules/b dist/c sub/dist/d
+		logs/x/y.log store/sandbox-store.json store/layer`) {
 		write(t, source, name, name)
 	}
 	write(t, source, "any-name", zipOf(t, "tfplan"))
 	write(t, source, "kept-plan", zipOf(t, "tfplan"))
 	write(t, source, "real.zip", zipOf(t, "readme"))
-	entry := driver.File{Path: "/", Source: source, Exclude: []string{"node_modules/", "/dist", "logs/**/*.log", "!.env.example", "!kept-plan"}}
+	entry := driver.File{
+		Path: "/", Source: source, Exclude: []string{"node_modules/", "/dist", "logs/**/*.log", "!.env.example", "!kept-plan"},
+	}
 	require.Equal(t, []string{".env.example", "app.js", "kept-plan", "real.zip", "sub/dist/d"}, sentFiles(t, entry))
-	require.Equal(t, []string{"app/.env"}, sentFiles(t, driver.File{Path: "/app/", Source: filepath.Join(source, ".env")}), "a file that is named is sent")
+	require.Equal(t, []string{"app/.env"}, sentFiles(t, driver.File{
+		Path: "/app/", Source: filepath.Join(source, ".env"),
+	}), "a file that is named is sent")
 	require.Error(t, files.CheckExclude("[a-"))
 }
 

@@ -28,7 +28,8 @@ func Overwriting(header *tar.Header, existing Existing) (write bool, err error) 
 	case existing.Directory && header.Typeflag != tar.TypeDir:
 		return false, fmt.Errorf("/%s is a directory in the sandbox, and a file cannot take its place: add the file's name to path", header.Name)
 	case existing.Regular && header.Typeflag == tar.TypeDir:
-		return false, fmt.Errorf("/%s is a file in the sandbox, and a directory cannot take its place: choose another path", path.Clean(header.Name))
+		return false, fmt.Errorf("/%s is a file in the sandbox, and a directory cannot take its place: choose another path",
+			path.Clean(header.Name))
 	case existing.Directory:
 		return false, nil
 	case !existing.Regular || header.Typeflag != tar.TypeReg:

@@ -125,7 +125,8 @@ func Pack(to io.Writer, source string) error {
 		}
 		relative, _ := filepath.Rel(root, local)
 		name := path.Join(filepath.Base(source), filepath.ToSlash(relative))
-		return writer.addItem(name, item{local: local, kind: found.Type(), wanted: true}, func(mode fs.FileMode) uint32 { return uint32(mode.Perm()) })
+		return writer.addItem(name, item{local: local, kind: found.Type(), wanted: true},
+			func(mode fs.FileMode) uint32 { return uint32(mode.Perm()) })
 	})
 	if err != nil {
 		return err

@@ -93,13 +93,16 @@ type Listener struct {
 func Listen(port int) (*Listener, error) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("port %d on the host's loopback is in use: stop what holds it, choose another, or leave the port out to get a free one", port)
+		return nil, fmt.Errorf("port %d on the host's loopback is in use: stop what holds it, choose another, "+
+			"or leave the port out to get a free one", port)
 	}
 	return &Listener{listener: listener, stop: func() {}}, err
 }
 
 // Port gives the port that was taken.
-func (f *Listener) Port() int { return int(f.listener.Addr().(*net.TCPAddr).AddrPort().Port()) } //nolint:forcetypeassert // It listens on TCP.
+//
+//nolint:forcetypeassert // It listens on TCP.
+func (f *Listener) Port() int { return int(f.listener.Addr().(*net.TCPAddr).AddrPort().Port()) }
 
 // Address gives the host and port.
 func (f *Listener) Address() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(f.Port())) }

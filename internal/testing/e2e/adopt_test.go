@@ -95,7 +95,8 @@ func TestImportAdoptsWhatCannotBeReadBackAndRunsNothing(t *testing.T) {
 		w, backend := onLocal(t, cli)
 		id, _ := madeElsewhere(t, backend)
 		config := func(private bool) string {
-			return fmt.Sprintf("import {\n to = sandbox.a\n id = %q\n}\nresource \"sandbox\" \"a\" {\n private_network = %t\n setup = [\"exit 1\"]\n ttl = \"1s\"\n}\n", id, private) +
+			return fmt.Sprintf("import {\n to = sandbox.a\n id = %q\n}\nresource \"sandbox\" \"a\" {\n private_network = %t\n setup = "+
+				"[\"exit 1\"]\n ttl = \"1s\"\n}\n", id, private) +
 				"import {\n to = sandbox_checkpoint.a\n id = \"theirs\"\n}\nresource \"sandbox_checkpoint\" \"a\" { source = sandbox.a }"
 		}
 		w.Configure(config(false))
@@ -109,10 +110,13 @@ func TestAnImportKeepsItsImageAndCountsANewTTLFromCreation(t *testing.T) {
 	t.Parallel()
 	w, backend := onLocal(t, testenv.Terraform)
 	image := testenv.NewRegistry(t, "").Push(t, "app:latest", v1.Config{})
-	theirs, err := backend.Client.Create(t.Context(), driver.Spec{Boot: driver.Boot{Kind: driver.BootImage, Image: image}, Lifetime: driver.Lifetime{TTL: 10 * time.Minute}})
+	theirs, err := backend.Client.Create(t.Context(), driver.Spec{
+		Boot: driver.Boot{Kind: driver.BootImage, Image: image}, Lifetime: driver.Lifetime{TTL: 10 * time.Minute},
+	})
 	require.NoError(t, err)
 	configure := func(image, ttl string) {
-		w.Configure(fmt.Sprintf("import {\n to = sandbox.a\n id = %q\n}\nresource \"sandbox\" \"a\" {\n image = %q\n ttl = %q\n}", theirs.ID, image, ttl))
+		w.Configure(fmt.Sprintf("import {\n to = sandbox.a\n id = %q\n}\nresource \"sandbox\" \"a\" {\n image = %q\n ttl = %q\n}",
+			theirs.ID, image, ttl))
 	}
 	configure("other", "8h")
 	require.Contains(t, w.Fail("plan"), "has image = ")
@@ -148,7 +152,8 @@ func TestListsPageToTheEnd(t *testing.T) {
 			}
 			require.NoError(t, group.Wait())
 			w := testenv.NewWorkspace(t, testenv.Terraform, backend.Env...)
-			w.Configure("data \"sandbox_list\" \"all\" {}\noutput \"count\" { value = tostring(length(distinct(data.sandbox_list.all.sandboxes[*].id))) }")
+			w.Configure("data \"sandbox_list\" \"all\" {}\noutput \"count\" { value = " +
+				"tostring(length(distinct(data.sandbox_list.all.sandboxes[*].id))) }")
 			w.Apply()
 			require.Equal(t, "1000", w.Output("count"))
 			w.Write("all.tfquery.hcl", "list \"sandbox\" \"all\" {\n provider = sandbox\n limit = 2000\n}\n")

@@ -43,7 +43,8 @@ func TestAnEditThatChangesNoMeaningReplacesNothing(t *testing.T) {
 	edits := [][2]string{
 		{"", "setup = []"}, {"", "variables = {}"}, {"", `allowed_egress = ["*"]`}, {`memory = null`, `isolation_class = "container"`},
 		{`allowed_egress = ["A.com", "10.0.0.1"]`, `allowed_egress = ["10.0.0.1/32", "a.com"]`},
-		{`workdir = "/a"`, `workdir = "/a/"`}, {`setup = ["true\r\ntrue"]`, `setup = ["true\ntrue"]`}, {`idle_timeout = "1h"`, `idle_timeout = "60m"`},
+		{`workdir = "/a"`, `workdir = "/a/"`}, {`setup = ["true\r\ntrue"]`, `setup = ["true\ntrue"]`},
+		{`idle_timeout = "1h"`, `idle_timeout = "60m"`},
 		{fmt.Sprintf(source, "", "one", `mode = "644"`), fmt.Sprintf(source, "", "one", `mode = "0644"`)},
 		{fmt.Sprintf(source, "", "one", ""), fmt.Sprintf(source, "/", "two", `exclude = ["*.log"]`)},
 		{fmt.Sprintf(service, `command = "sleep 600\r\n"`), fmt.Sprintf(service, `command = "sleep 600\n"`)},
@@ -58,7 +59,8 @@ func TestAnEditThatChangesNoMeaningReplacesNothing(t *testing.T) {
 		configure := func(side int) {
 			config := fmt.Sprintf("resource \"sandbox_exec\" \"a\" {;sandbox_id = sandbox.r0.id;command = \"true\";%s;}", edits[8][side])
 			for index, edit := range edits {
-				config += fmt.Sprintf(";resource \"sandbox\" \"r%d\" {;%s;};resource \"sandbox\" \"f%[1]d\" {;fork_of = sandbox.r%[1]d;allowed_egress = [];}", index, edit[side])
+				config += fmt.Sprintf(";resource \"sandbox\" \"r%d\" {;%s;};resource \"sandbox\" \"f%[1]d\" {;fork_of = "+
+					"sandbox.r%[1]d;allowed_egress = [];}", index, edit[side])
 			}
 			// A source that is a file takes its name along, so this one is a change.
 			config += ";resource \"sandbox\" \"renamed\" {;" + fmt.Sprintf(source, "/", []string{"one/a", "one/b"}[side], "") + ";}"

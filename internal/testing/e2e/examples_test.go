@@ -107,7 +107,8 @@ resource "sandbox_template" "a" {
 		printed, err = review("-var=ttl=none", "-var=ports=[8080,5432]", "-var=database=Production.DATABASE_URL")
 		require.Error(t, err)
 		for _, denial := range []string{
-			"sandbox.web: ttl is none", "sandbox.web: its lifetime is enforced by none", "port 5432 may not", "may not refer to Production.DATABASE_URL", "may not refer to shared.KEY",
+			"sandbox.web: ttl is none", "sandbox.web: its lifetime is enforced by none", "port 5432 may not",
+			"may not refer to Production.DATABASE_URL", "may not refer to shared.KEY",
 			"sandbox.weak: the isolation class container", "never ends", "the secret AWS_KEY", "sandbox.late: ttl is not known", " 10 failures",
 		} {
 			require.Contains(t, printed, denial)

@@ -22,7 +22,8 @@ import (
 func TestAKilledProviderLeavesNoSandboxThatStateLacks(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli string) {
 		w, backend := onLocal(t, cli)
-		w.Configure("resource \"sandbox\" \"a\" {\n ttl = \"none\"\n setup = [\"sleep 600\"]\n}\nresource \"sandbox_template\" \"a\" { steps = [\"sleep 600\"] }")
+		w.Configure("resource \"sandbox\" \"a\" {\n ttl = \"none\"\n setup = [\"sleep 600\"]\n}\nresource \"sandbox_template\" \"a\" { " +
+			"steps = [\"sleep 600\"] }")
 		apply := w.Command("apply", "-auto-approve")
 		require.NoError(t, apply.Start())
 		require.Eventually(t, func() bool { return sleeping(t, backend) == 2 }, patience, tick)
@@ -63,7 +64,8 @@ func TestTheSupervisorTakesNothingFromTheJobThatStartedIt(t *testing.T) {
 	require.Empty(t, string(left), "ending the job would end these")
 
 	on := drivertest.Driver{T: t, Client: backend.Client}
-	require.Equal(t, fmt.Sprintf("0\nunlimited\n%d\n", runtime.NumCPU()), on.Sh(on.Boot(driver.Spec{}), "nice; ulimit -t; nproc; test $(ulimit -n) -gt 300"))
+	require.Equal(t, fmt.Sprintf("0\nunlimited\n%d\n", runtime.NumCPU()),
+		on.Sh(on.Boot(driver.Spec{}), "nice; ulimit -t; nproc; test $(ulimit -n) -gt 300"))
 }
 
 func TestASandboxStaysUnderTheLimitsOfItsOwnRun(t *testing.T) {

@@ -100,7 +100,8 @@ func TestPreviewEnvironmentOnRailway(t *testing.T) {
 		require.NoError(t, err)
 		service, err := client.New(machines, client.ReferenceValues{}).Create(t.Context(), driver.Spec{
 			Network: driver.Network{Private: true}, Workdir: "/tmp",
-			Setup: []string{`su postgres -c 'PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1):$PATH; initdb -A trust db && echo host all all samenet trust >> db/pg_hba.conf && pg_ctl -D db -l log -o "-h 0.0.0.0 -k /tmp" start'`},
+			Setup: []string{`su postgres -c 'PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1):$PATH; initdb -A trust db && ` +
+				`echo host all all samenet trust >> db/pg_hba.conf && pg_ctl -D db -l log -o "-h 0.0.0.0 -k /tmp" start'`},
 		})
 		require.NoError(t, err)
 		server.Variables["Postgres.DATABASE_URL"] = "postgresql://postgres@" + service.PrivateAddress

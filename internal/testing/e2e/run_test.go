@@ -46,7 +46,9 @@ func onLocal(t *testing.T, cli string) (*testenv.Workspace, testenv.Backend) {
 func sleeping(t *testing.T, backend testenv.Backend) (count int) {
 	t.Helper()
 	for _, sandbox := range backend.Sandboxes(t) {
-		if _, err := backend.Client.Exec(t.Context(), sandbox.ID, client.Command{Argv: process.Shell("cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -q 'slee[p] 600'")}); err == nil {
+		if _, err := backend.Client.Exec(t.Context(), sandbox.ID, client.Command{
+			Argv: process.Shell("cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -q 'slee[p] 600'"),
+		}); err == nil {
 			count++
 		}
 	}
@@ -184,7 +186,8 @@ action "sandbox_exec" "fail" {
 func TestAMistypedReadyCommandFailsSoon(t *testing.T) {
 	t.Parallel()
 	w, _ := onLocal(t, testenv.OpenTofu)
-	w.Configure("resource \"sandbox\" \"b\" {\n service {\n name = \"web\"\n command = \"sleep 600\"\n ready_command = \"crul localhost\"\n }\n}")
+	w.Configure("resource \"sandbox\" \"b\" {\n service {\n name = \"web\"\n command = \"sleep 600\"\n ready_command = \"crul " +
+		"localhost\"\n }\n}")
 	failure := w.Fail("apply", "-auto-approve")
 	require.Contains(t, failure, `: name = "web"`)
 	require.Contains(t, failure, "crul: not found")

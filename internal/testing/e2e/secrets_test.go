@@ -94,7 +94,8 @@ resource "sandbox" "failing" {
 		require.Empty(t, testenv.Processes(canary))
 		// The mocks' tokens are canaries too, and each JWT starts alike.
 		secrets := []string{canary, "eyJhbGciOi"}
-		for _, credential := range regexp.MustCompile(`(?m)^\w+_(?:TOKEN|PAT|KEY)=(.+)`).FindAllStringSubmatch(strings.Join(backend.Env, "\n"), -1) {
+		for _, credential := range regexp.MustCompile(`(?m)^\w+_(?:TOKEN|PAT|KEY)=(.+)`).FindAllStringSubmatch(strings.Join(backend.Env, "\n"),
+			-1) {
 			secrets = append(secrets, credential[1])
 		}
 		for _, secret := range secrets {
@@ -125,10 +126,11 @@ func TestIsolation(t *testing.T) {
 			"store":       `! ls "$STORE" && ! ls "$WORKSPACE" && ! cat /upload/link`,
 			"neighbour":   `! ls /neighbour && ! grep sleep /proc/[0-9]*/comm`,
 			"agent":       `! ls /proc/1/root/ && ! ls /proc/1/fd/3/ && ! touch /dev/.sandbox-agent && kill 1`,
-			"privileges":  `grep -q 'Seccomp:.2' /proc/self/status && grep -q 'NoNewPrivs:.1' /proc/self/status && ! mount -t tmpfs x /mnt && ! unshare -U true && ! mknod /disk b 8 0`,
-			"root":        `[ "$(awk 'NR == 1 { print $3 }' /proc/self/uid_map)" != 4294967295 ]`,
-			"kernel":      `! (echo 1 > /proc/sys/vm/drop_caches) && ! (echo h > /proc/sysrq-trigger) && ! mkdir /sys/fs/cgroup/x`,
-			"writes":      `touch /usr/bin/` + planted + ` /etc/` + planted + ` /tmp/` + planted + ` && ln -s "$WORKSPACE" /escape`,
+			"privileges": `grep -q 'Seccomp:.2' /proc/self/status && grep -q 'NoNewPrivs:.1' /proc/self/status && ` +
+				`! mount -t tmpfs x /mnt && ! unshare -U true && ! mknod /disk b 8 0`,
+			"root":   `[ "$(awk 'NR == 1 { print $3 }' /proc/self/uid_map)" != 4294967295 ]`,
+			"kernel": `! (echo 1 > /proc/sys/vm/drop_caches) && ! (echo h > /proc/sysrq-trigger) && ! mkdir /sys/fs/cgroup/x`,
+			"writes": `touch /usr/bin/` + planted + ` /etc/` + planted + ` /tmp/` + planted + ` && ln -s "$WORKSPACE" /escape`,
 		}
 		script := ""
 		for name, check := range checks {
@@ -176,7 +178,8 @@ resource "sandbox_checkpoint" "a" {
 output "broken" { value = sandbox_exec.checks.stdout }`)
 		require.Contains(t, w.Apply(), "Links left out")
 		require.Empty(t, w.Output("broken"))
-		for _, path := range []string{"/usr/bin/" + planted, "/etc/" + planted, "/tmp/" + planted, filepath.Join(w.Dir, "uploaded"), filepath.Join(w.Dir, "downloaded", "link")} {
+		for _, path := range []string{"/usr/bin/" + planted, "/etc/" + planted,
+			"/tmp/" + planted, filepath.Join(w.Dir, "uploaded"), filepath.Join(w.Dir, "downloaded", "link")} {
 			require.NoFileExists(t, path)
 		}
 		requireAbsent(t, backend.Store, planted)

@@ -155,7 +155,8 @@ func TestHashesAreThoseOfTheReleasedProviderOnEveryPlatform(t *testing.T) {
 		"local":  "checkpoint = { name = \"a\" }\nsetup = [\"a\\r\\nb\"]",
 	} {
 		w := testenv.NewWorkspace(t, testenv.OpenTofu, "SANDBOX_PLATFORM="+platform)
-		w.Configure("resource \"sandbox\" \"a\" {\n" + body + "\n}\nresource \"sandbox\" \"b\" { fork_of = { id = \"a\" } }\nresource \"sandbox\" \"c\" {}")
+		w.Configure("resource \"sandbox\" \"a\" {\n" + body +
+			"\n}\nresource \"sandbox\" \"b\" { fork_of = { id = \"a\" } }\nresource \"sandbox\" \"c\" {}")
 		hashes := func() []string { return regexp.MustCompile(`spec_hash += "\w+"`).FindAllString(w.Run("plan"), -1) }
 		present := hashes()
 		require.Len(t, present, 3)

@@ -106,7 +106,9 @@ func (f *Faults) Draw(operation string, kinds ...FaultKind) (fault Fault) {
 
 // Serve logs a request, and calls its handler with the lock held, unless a fault takes its place.
 // fail writes the vendor's error for an HTTP status.
-func (c *Core) Serve(w http.ResponseWriter, operation string, fail func(w http.ResponseWriter, status int), handle func(http.ResponseWriter)) {
+func (c *Core) Serve(
+	w http.ResponseWriter, operation string, fail func(w http.ResponseWriter, status int), handle func(http.ResponseWriter),
+) {
 	c.mu.Lock()
 	c.calls = append(c.calls, operation)
 	c.mu.Unlock()

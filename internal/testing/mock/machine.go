@@ -97,7 +97,8 @@ func (c *Core) Start(box *Sandbox, command Command) (*Process, *output.Follower,
 		return nil, nil, err
 	}
 	handle, err := c.machines.Start(ctx, id, driver.Process{
-		Session: driver.RandomName(16), Argv: command.Argv, Workdir: command.Workdir, Variables: driver.Variables{Plain: command.Variables}, Stdin: command.Stdin,
+		Session: driver.RandomName(16), Argv: command.Argv, Workdir: command.Workdir,
+		Variables: driver.Variables{Plain: command.Variables}, Stdin: command.Stdin,
 	})
 	if err != nil {
 		return nil, nil, err

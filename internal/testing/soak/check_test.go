@@ -81,7 +81,8 @@ func (e *episode) check(command, printed string, runErr error) {
 	require.NotRegexp(e, `panic:|inconsistent|bug in the provider`, printed)
 	_, errorText, _ := strings.Cut(printed, "Error: ")
 	errorText = strings.Join(strings.Fields(errorText), " ")
-	if e.ledger.state != "" && strings.Contains(printed, "OpenTofu to exit") && strings.Contains(printed, "Unrecognized remote plugin message") && e.workspace.Read("terraform.tfstate") == "" {
+	if e.ledger.state != "" && strings.Contains(printed, "OpenTofu to exit") &&
+		strings.Contains(printed, "Unrecognized remote plugin message") && e.workspace.Read("terraform.tfstate") == "" {
 		e.workspace.Write("terraform.tfstate", e.ledger.state) // OpenTofu's own fault, as the troubleshooting guide has it.
 	}
 	state, live := e.state(), e.Sandboxes(e)
@@ -143,7 +144,8 @@ func (e *episode) checkCommands(state map[string][]instance, live []driver.Sandb
 		}
 		var lines strings.Builder
 		if _, err := e.Client.Exec(e.Context(), sandbox.ID, client.Command{Argv: process.Shell("cat /ran || true"), Stdout: &lines}); err != nil {
-			require.True(e, errors.Is(err, driver.ErrNotRunning) || e.Mock == nil && errors.Is(err, driver.ErrOutcomeUnknown), err) // It may be dying still.
+			// It may be dying still.
+			require.True(e, errors.Is(err, driver.ErrNotRunning) || e.Mock == nil && errors.Is(err, driver.ErrOutcomeUnknown), err)
 			continue
 		}
 		ran[sandbox.ID] = strings.Fields(lines.String())
@@ -200,8 +202,11 @@ func (e *episode) checkContents(state map[string][]instance, live []driver.Sandb
 		script := process.Shell(`grep "^$ID " /rows; printf %s "$ROW" >> /rows && sync /rows; echo "$TOKEN" >&2`)
 		variables := driver.Variables{Plain: map[string]string{"ID": id, "ROW": row}}
 		var secrets strings.Builder
-		if _, err := e.Client.Exec(e.Context(), id, client.Command{Argv: script, Variables: variables, Stdout: &printed, Stderr: &secrets}); err == nil {
-			require.Subset(e, slices.Collect(strings.Lines(printed.String())), slices.Collect(strings.Lines(e.ledger.rows[id])), "a synced row is lost")
+		if _, err := e.Client.Exec(e.Context(), id, client.Command{
+			Argv: script, Variables: variables, Stdout: &printed, Stderr: &secrets,
+		}); err == nil {
+			require.Subset(e, slices.Collect(strings.Lines(printed.String())), slices.Collect(strings.Lines(e.ledger.rows[id])),
+				"a synced row is lost")
 			e.ledger.rows[id] += row
 		}
 		require.NotContains(e, secrets.String(), canary)
@@ -223,7 +228,8 @@ func (e *episode) checkCheckpoints(state map[string][]instance, command, errorTe
 		if holds(recorded, checkpoint.ID) || len(found) == 1 && e.ledger.holdsCheckpoint {
 			continue // The second is a capture whose reply was lost. It has the name, so the next apply replaces it.
 		}
-		named := regexp.MustCompile(fmt.Sprintf(`%s|[Cc]heckpoint "kept"|snapshot named kept|snapshot of sandbox \S+ could be found|Plugin |supervisor stopped`, checkpoint.ID))
+		named := regexp.MustCompile(fmt.Sprintf(`%s|[Cc]heckpoint "kept"|snapshot named kept|snapshot of sandbox \S+ could be `+
+			`found|Plugin |supervisor stopped`, checkpoint.ID))
 		require.Regexp(e, named, errorText, "neither state nor an error names checkpoint %s", checkpoint.ID)
 		require.NoError(e, e.Client.DeleteCheckpoint(e.Context(), checkpoint.Ref()))
 		e.countLeft()

@@ -45,7 +45,8 @@ func TestSoak(t *testing.T) {
 			t.Parallel()
 			var total tally
 			t.Cleanup(func() {
-				t.Logf("| `%s` | %d operations | %d faults | %d failed runs | %d left, each named or with a deadline |", capabilities.Platform, total.operations, total.faults, total.failed, total.named)
+				t.Logf("| `%s` | %d operations | %d faults | %d failed runs | %d left, each named or with a deadline |",
+					capabilities.Platform, total.operations, total.faults, total.failed, total.named)
 			})
 			for done, seed := 0, firstSeed; done < operations; done, seed = done+episodeLength, seed+1 {
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -75,8 +76,9 @@ type episode struct {
 func (e *episode) moment() time.Duration { return time.Duration(e.Float64() * float64(e.pace)) }
 
 func newEpisode(t *testing.T, platform string, seed int, total *tally) *episode {
-	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, pace: 2 * time.Second, config: config{count: 2}, ledger: ledger{ran: map[string][]string{}, readAt: map[string]int{},
-		rows: map[string]string{}, lasting: map[string]instance{}}}
+	e := &episode{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), 0)), total: total, pace: 2 * time.Second,
+		config: config{count: 2}, ledger: ledger{ran: map[string][]string{}, readAt: map[string]int{},
+			rows: map[string]string{}, lasting: map[string]instance{}}}
 	e.Backend, e.trouble = troubled(e, platform)
 	e.workspace = testenv.NewWorkspace(t, []string{testenv.Terraform, testenv.OpenTofu}[seed%2], append(e.Env, "TF_VAR_secret="+canary)...)
 	e.config.lasts = platform == "local"

@@ -75,9 +75,11 @@ func (b Backend) Sandboxes(t testing.TB) []driver.Sandbox {
 
 // ForgetCredentials clears the variables that would point the provider at a real platform.
 func ForgetCredentials() {
+	platformVariable := regexp.MustCompile(`^(RAILWAY_|PORTER_|DOCKER_A|IDYL_|KUBERNETES_SERVICE_HOST|` +
+		`SANDBOX_(PLATFORM|LOCAL|RAILWAY|DOCKER|IDYL))`)
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if regexp.MustCompile(`^(RAILWAY_|PORTER_|DOCKER_A|IDYL_|KUBERNETES_SERVICE_HOST|SANDBOX_(PLATFORM|LOCAL|RAILWAY|DOCKER|IDYL))`).MatchString(name) {
+		if platformVariable.MatchString(name) {
 			_ = os.Unsetenv(name)
 		}
 	}

@@ -88,7 +88,9 @@ func File(name, content string) Member {
 // Push uploads an image that has a shell and a few tools from the host, under the layers given.
 func (r *Registry) Push(t testing.TB, repository string, config v1.Config, layers ...[]Member) string {
 	t.Helper()
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"},
+	})
 	require.NoError(t, err)
 	for _, members := range append([][]Member{Toolbox(t)}, layers...) {
 		image, err = mutate.AppendLayers(image, layer(t, members))

@@ -29,7 +29,9 @@ const (
 	OverlapAddress = "10.213.0.77"
 )
 
-var records = map[string]string{"public.test.": PublicAddress, "cdn.public.test.": PublicAddress, "other.test.": OtherAddress, "inward.public.test.": PrivateAddress}
+var records = map[string]string{
+	"public.test.": PublicAddress, "cdn.public.test.": PublicAddress, "other.test.": OtherAddress, "inward.public.test.": PrivateAddress,
+}
 
 // Internet makes a second network namespace, joined only to the caller's, that serves HTTP on
 // port 80, a UDP echo on port 7 and DNS on each address above. The caller must be in namespaces
@@ -49,7 +51,9 @@ func Internet(t testing.TB) {
 	require.NoError(t, err)
 	far, err := netns.New()
 	require.NoError(t, err)
-	require.NoError(t, netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "internet"}, PeerName: "uplink", PeerNamespace: netlink.NsFd(near)}))
+	require.NoError(t, netlink.LinkAdd(&netlink.Veth{
+		LinkAttrs: netlink.LinkAttrs{Name: "internet"}, PeerName: "uplink", PeerNamespace: netlink.NsFd(near),
+	}))
 	bringUp(t, "internet", PublicAddress, OtherAddress, PrivateAddress, LinkLocalAddress, OverlapAddress)
 	web, webErr := net.Listen("tcp4", ":80")
 	echo, echoErr := net.ListenPacket("udp4", PublicAddress+":7")
@@ -75,7 +79,9 @@ func bringUp(t testing.TB, name string, addresses ...string) {
 		require.NoError(t, netlink.AddrAdd(link, &netlink.Addr{IPNet: netlink.NewIPNet(net.ParseIP(address))}))
 	}
 	require.NoError(t, netlink.LinkSetUp(link))
-	require.NoError(t, netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK, Dst: &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}}))
+	require.NoError(t, netlink.RouteAdd(&netlink.Route{
+		LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK, Dst: &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)},
+	}))
 }
 
 // ServePage is the stand-in's web server.
@@ -94,7 +100,9 @@ func serveName(w dns.ResponseWriter, query *dns.Msg) {
 	reply := new(dns.Msg).SetRcode(query, dns.RcodeNameError)
 	if address, found := records[query.Question[0].Name]; found {
 		reply.Rcode = dns.RcodeSuccess
-		reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: query.Question[0].Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.ParseIP(address)}}
+		reply.Answer = []dns.RR{&dns.A{
+			Hdr: dns.RR_Header{Name: query.Question[0].Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.ParseIP(address),
+		}}
 	}
 	_ = w.WriteMsg(reply)
 }

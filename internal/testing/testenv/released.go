@@ -20,7 +20,8 @@ var released = sync.OnceValues(func() (string, error) {
 		return path, nil
 	}
 	defer os.RemoveAll(source)
-	build := exec.Command("sh", "-c", `mkdir -p "$1" && git archive "$2" | tar -x -C "$1" && go -C "$1" build -trimpath -buildvcs=false -o "$3" .`,
+	build := exec.Command("sh", "-c",
+		`mkdir -p "$1" && git archive "$2" | tar -x -C "$1" && go -C "$1" build -trimpath -buildvcs=false -o "$3" .`,
 		"sh", source, ReleasedCommit, path)
 	build.Dir, build.Env, build.Stderr = Root(), append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return path, build.Run()

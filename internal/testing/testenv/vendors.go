@@ -48,7 +48,9 @@ func Railway(t testing.TB) (*railwaymock.Server, railway.Config, Backend) {
 	core, store := newCore(t)
 	server := railwaymock.New(core)
 	url := serve(t, server)
-	config := railway.Config{ProjectToken: railwaymock.ProjectToken, Endpoint: url + "/graphql/v2", ExecEndpoint: "ws" + strings.TrimPrefix(url, "http") + "/ws/exec"}
+	config := railway.Config{
+		ProjectToken: railwaymock.ProjectToken, Endpoint: url + "/graphql/v2", ExecEndpoint: "ws" + strings.TrimPrefix(url, "http") + "/ws/exec",
+	}
 	relay, err := server.StartRelay(t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = relay.Close() })
@@ -57,8 +59,9 @@ func Railway(t testing.TB) (*railwaymock.Server, railway.Config, Backend) {
 	require.NoError(t, err)
 	return server, config, Backend{
 		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store,
-		Settings: fmt.Sprintf("railway {\n project_token = %q\n endpoint = %q\n exec_endpoint = %q\n}\n", config.ProjectToken, config.Endpoint, config.ExecEndpoint),
-		Env:      slices.Concat(railwaymock.Env(url), relay.Env(), []string{"SANDBOX_PLATFORM=railway"}),
+		Settings: fmt.Sprintf("railway {\n project_token = %q\n endpoint = %q\n exec_endpoint = %q\n}\n",
+			config.ProjectToken, config.Endpoint, config.ExecEndpoint),
+		Env: slices.Concat(railwaymock.Env(url), relay.Env(), []string{"SANDBOX_PLATFORM=railway"}),
 	}
 }
 
@@ -72,8 +75,10 @@ func Docker(t testing.TB) (*dockermock.Server, docker.Config, Backend) {
 	driver, err := docker.New(config)
 	require.NoError(t, err)
 	return server, config, Backend{
-		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store, Env: append(dockermock.Env(url), "SANDBOX_PLATFORM=docker"),
-		Settings: fmt.Sprintf("docker {\n username = %q\n token = %q\n endpoint = %q\n auth_endpoint = %q\n}\n", config.Username, config.Token, url, config.AuthEndpoint),
+		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store,
+		Env: append(dockermock.Env(url), "SANDBOX_PLATFORM=docker"),
+		Settings: fmt.Sprintf("docker {\n username = %q\n token = %q\n endpoint = %q\n auth_endpoint = %q\n}\n",
+			config.Username, config.Token, url, config.AuthEndpoint),
 	}
 }
 
@@ -87,7 +92,8 @@ func Porter(t testing.TB) (*portermock.Server, porter.Config, Backend) {
 	driver, err := porter.New(config)
 	require.NoError(t, err)
 	return server, config, Backend{
-		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store, Env: append(portermock.Env(url), "SANDBOX_PLATFORM=porter"),
+		Client: client.New(driver, client.ReferenceValues{}), Mock: core, Store: store,
+		Env:      append(portermock.Env(url), "SANDBOX_PLATFORM=porter"),
 		Settings: fmt.Sprintf("porter {\n token = %q\n endpoint = %q\n}\n", config.Token, config.Endpoint),
 	}
 }

@@ -59,11 +59,13 @@ func NewWorkspace(t testing.TB, cli string, env ...string) *Workspace {
 	require.NoError(t, os.MkdirAll(plugin, 0o755))
 	require.NoError(t, os.Symlink(Executable(t), filepath.Join(plugin, "terraform-provider-sandbox")))
 	settings := filepath.Join(home, "cli.tfrc")
-	require.NoError(t, os.WriteFile(settings, []byte("provider_installation {\n  filesystem_mirror {\n    path = \""+mirror+"\"\n  }\n}\n"), 0o644))
-	return &Workspace{Dir: t.TempDir(), t: t, plugin: filepath.Join(plugin, "terraform-provider-sandbox"), cli: Tool(t, cli), Env: append([]string{
-		"HOME=" + home, "PATH=" + filepath.Dir(Tool(t, "runc")) + ":" + os.Getenv("PATH"),
-		"TF_CLI_CONFIG_FILE=" + settings, "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
-	}, env...)}
+	require.NoError(t,
+		os.WriteFile(settings, []byte("provider_installation {\n  filesystem_mirror {\n    path = \""+mirror+"\"\n  }\n}\n"), 0o644))
+	return &Workspace{Dir: t.TempDir(), t: t, plugin: filepath.Join(plugin, "terraform-provider-sandbox"),
+		cli: Tool(t, cli), Env: append([]string{
+			"HOME=" + home, "PATH=" + filepath.Dir(Tool(t, "runc")) + ":" + os.Getenv("PATH"),
+			"TF_CLI_CONFIG_FILE=" + settings, "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
+		}, env...)}
 }
 
 // UseProvider puts another build of the provider in the mirror, as an upgrade does.

@@ -13,7 +13,8 @@ import (
 )
 
 func main() {
-	if err := providerserver.Serve(context.Background(), func() provider.Provider { return nothing{} }, providerserver.ServeOpts{Address: "terraform.local/local/nothing"}); err != nil {
+	if err := providerserver.Serve(context.Background(), func() provider.Provider { return nothing{} },
+		providerserver.ServeOpts{Address: "terraform.local/local/nothing"}); err != nil {
 		log.Fatal(err)
 	}
 }

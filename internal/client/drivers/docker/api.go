@@ -48,7 +48,8 @@ func parseRefusal(body []byte) *refusal {
 }
 
 func (r *refusal) Error() string {
-	text := fmt.Sprintf("Docker refused to %s: %s (HTTP %d %s, request %s)", r.does, r.Message, r.status, cmp.Or(r.Details.Reason, r.Code), cmp.Or(r.requestID, "unknown"))
+	text := fmt.Sprintf("Docker refused to %s: %s (HTTP %d %s, request %s)", r.does, r.Message, r.status,
+		cmp.Or(r.Details.Reason, r.Code), cmp.Or(r.requestID, "unknown"))
 	switch {
 	case r.status == http.StatusUnauthorized:
 		return text + ". A bearer lasts ten minutes: set username and a personal access token, and the provider renews it"
@@ -68,7 +69,8 @@ func (r *refusal) Is(target error) bool {
 func (r *refusal) attribute() string {
 	field, _, _ := strings.Cut(strings.ReplaceAll(r.Details.Field, "[", "."), ".")
 	return map[string]string{
-		"kits": "kit", "bindings": "service_secrets_wo", "resources": "cpu", "labels": "labels", "on_timeout": "on_expiry", "timeout_seconds": "ttl",
+		"kits": "kit", "bindings": "service_secrets_wo", "resources": "cpu", "labels": "labels",
+		"on_timeout": "on_expiry", "timeout_seconds": "ttl",
 	}[field]
 }
 
@@ -79,7 +81,9 @@ func refusedWith(err error, status int) bool {
 
 // at gives a request for a route, with its IDs filled in.
 func (r Route) at(ids ...string) httpapi.Request {
-	request := httpapi.Request{Operation: r.Does, Method: r.Method, URL: r.Path, Header: http.Header{}, Repeatable: !r.Keyed, Deduplicated: r.Keyed}
+	request := httpapi.Request{
+		Operation: r.Does, Method: r.Method, URL: r.Path, Header: http.Header{}, Repeatable: !r.Keyed, Deduplicated: r.Keyed,
+	}
 	for _, id := range ids {
 		request.URL = strings.Replace(request.URL, "{}", url.PathEscape(id), 1)
 	}
@@ -172,7 +176,8 @@ func (p *Platform) list(ctx context.Context, request httpapi.Request) (all page,
 	query := url.Values{"limit": {pageSize}}
 	for {
 		next, err := call[page](ctx, p, withQuery(request, query))
-		all = page{append(all.Sandboxes, next.Sandboxes...), append(all.Snapshots, next.Snapshots...), append(all.Processes, next.Processes...), ""}
+		all = page{append(all.Sandboxes, next.Sandboxes...), append(all.Snapshots, next.Snapshots...), append(all.Processes, next.Processes...),
+			""}
 		if err != nil || next.Next == "" {
 			return all, err
 		}

@@ -33,10 +33,11 @@ func Capabilities(boot driver.BootKind) driver.Capabilities {
 			driver.FeatureNoTTL:          `every sandbox has a deadline. Use up to "24h", with on_expiry = "restart" to keep it running`,
 			driver.FeatureIdleTimeout:    "it has no idle timer. Use ttl",
 			driver.FeaturePrivateNetwork: "its sandboxes share no network. Use public_port",
-			driver.FeatureAllowedEgress:  "kits and the account's policies decide what a sandbox reaches. Set a policy in Docker, and leave this out",
-			driver.FeatureTunnel:         "it has no way to forward a port. Use public_port",
-			driver.FeatureSubdomain:      "the platform chooses each URL. Leave subdomain out",
-			driver.FeatureHostPort:       "it publishes ports as URLs. Leave host_port out",
+			driver.FeatureAllowedEgress: "kits and the account's policies decide what a sandbox reaches. Set a policy in Docker, " +
+				"and leave this out",
+			driver.FeatureTunnel:    "it has no way to forward a port. Use public_port",
+			driver.FeatureSubdomain: "the platform chooses each URL. Leave subdomain out",
+			driver.FeatureHostPort:  "it publishes ports as URLs. Leave host_port out",
 		},
 		Limits: limits, DefaultTTL: time.Hour, Isolation: driver.MicroVM, Enforcement: driver.EnforcedByDeadline, TTLChange: driver.TTLLongerOnly,
 	}
@@ -69,13 +70,15 @@ func sizeOf(spec driver.Spec) (chosen size, offered bool) {
 }
 
 func limits(spec driver.Spec) (problems driver.Problems) {
-	const useSize = `a size is one of 1 and "2Gi", 2 and "4Gi", 4 and "8Gi", 8 and "16Gi", 16 and "32Gi": set cpu and memory to a pair, or set one of them`
+	const useSize = `a size is one of 1 and "2Gi", 2 and "4Gi", 4 and "8Gi", 8 and "16Gi", 16 and "32Gi": ` +
+		`set cpu and memory to a pair, or set one of them`
 	_, offered := sizeOf(spec)
 	problems.If(!offered && spec.CPU != 0, "cpu", useSize)
 	problems.If(!offered && spec.CPU == 0, "memory", useSize)
 	ttl := spec.Lifetime.TTL
 	problems.If(ttl > longestTTL, "ttl", `a ttl is at most "24h". Shorten it; with on_expiry = "restart" the sandbox keeps running`)
-	problems.If(ttl != 0 && ttl < shortestRestartTTL && spec.Lifetime.OnExpiry == driver.ExpiryRestart, "ttl", `on_expiry = "restart" needs a ttl of at least "1h"`)
+	problems.If(ttl != 0 && ttl < shortestRestartTTL &&
+		spec.Lifetime.OnExpiry == driver.ExpiryRestart, "ttl", `on_expiry = "restart" needs a ttl of at least "1h"`)
 	problems.If(len(spec.Labels) > mostLabels, "labels", "a sandbox has at most %d labels", mostLabels)
 	kits := driver.ExtensionOf[Kits](spec)
 

@@ -128,11 +128,13 @@ func (p *Platform) imposeLifetime(ctx context.Context, restored driver.Sandbox, 
 	case err != nil:
 		return restored, err
 	case latest.OnExpiry != "" && latest.OnExpiry != planned.OnExpiry:
-		err = driver.AttributeErrorf("on_expiry", "a restore cannot choose what happens at the deadline, and Docker chose %q. Set on_expiry to that", latest.OnExpiry)
+		err = driver.AttributeErrorf("on_expiry",
+			"a restore cannot choose what happens at the deadline, and Docker chose %q. Set on_expiry to that", latest.OnExpiry)
 	case latest.ExpiresAt.IsZero():
 		err = driver.WithAttribute("ttl", renewErr)
 	case latest.ExpiresAt.Sub(deadline).Abs() > driver.DeadlineSlack:
-		err = driver.AttributeErrorf("ttl", "the restored sandbox would live %s, and Docker would not change that, so it was deleted. Set ttl to between that and \"24h\"",
+		err = driver.AttributeErrorf("ttl",
+			"the restored sandbox would live %s, and Docker would not change that, so it was deleted. Set ttl to between that and \"24h\"",
 			quantity.FormatDuration(time.Until(latest.ExpiresAt).Round(time.Minute)))
 		if renewErr != nil && !refusedWith(renewErr, http.StatusBadRequest) {
 			err = driver.WithAttribute("ttl", renewErr)

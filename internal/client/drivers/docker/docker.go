@@ -75,7 +75,8 @@ func New(config Config) (*Platform, error) {
 	if config.Token == "" {
 		config.Username, config.Token = "", endpoint.Getenv(TokenVariables[1])
 	}
-	config.Endpoint = strings.TrimRight(cmp.Or(config.Endpoint, endpoint.Getenv("SANDBOX_DOCKER_ENDPOINT"), "https://public-api.docker.com"), "/")
+	config.Endpoint = strings.TrimRight(cmp.Or(config.Endpoint, endpoint.Getenv("SANDBOX_DOCKER_ENDPOINT"), "https://public-api.docker.com"),
+		"/")
 	config.AuthEndpoint = cmp.Or(config.AuthEndpoint, endpoint.Getenv("SANDBOX_DOCKER_AUTH_ENDPOINT"), "https://hub.docker.com/v2/auth/token")
 	if err := cmp.Or(CheckEndpoint(config.Endpoint), endpoint.Check(config.AuthEndpoint)); err != nil {
 		return nil, err
@@ -94,7 +95,8 @@ func New(config Config) (*Platform, error) {
 	return p, nil
 }
 
-var errNoToken = errors.New("no Docker credentials are set: set username and token in the provider's docker block, or DOCKER_API_USERNAME and " + TokenVariables[0])
+var errNoToken = errors.New("no Docker credentials are set: set username and token in the provider's docker block, " +
+	"or DOCKER_API_USERNAME and " + TokenVariables[0])
 
 // Scope is the account at an endpoint, or the local daemon's socket.
 func (p *Platform) Scope(context.Context) (string, error) {
@@ -120,7 +122,8 @@ func (p *Platform) currentBearer(ctx context.Context) (string, error) {
 			Body:   httpapi.Encode(map[string]string{"identifier": p.config.Username, "secret": p.config.Token}),
 		})
 		if err == nil && reply.Status != http.StatusOK {
-			err = fmt.Errorf("the token of %s was refused by Docker Hub (HTTP %d): use a personal access token with the scope sandbox:use", p.config.Username, reply.Status)
+			err = fmt.Errorf("the token of %s was refused by Docker Hub (HTTP %d): use a personal access token with the scope sandbox:use",
+				p.config.Username, reply.Status)
 		}
 		answer, err := httpapi.Decode[struct {
 			AccessToken string `json:"access_token"`

@@ -128,7 +128,10 @@ func TestWhatCreateSends(t *testing.T) {
 		sent.Resources.CPUs, sent.Resources.MemoryMiB, sent.OnTimeout, sent.TimeoutSeconds, sent.Labels["team"],
 		sent.Bindings.Credentials[0].Secret.Token.Value, sent.Kits[1].Args["theme"],
 	})
-	a.Boot(driver.Spec{Extensions: []driver.Extension{docker.Kits{{Ref: "acme/web-ui"}, {Ref: "sbx/shell"}}}, Network: driver.Network{Ports: []driver.Port{{Number: 3000}}}})
+	a.Boot(driver.Spec{
+		Extensions: []driver.Extension{docker.Kits{{Ref: "acme/web-ui"}, {Ref: "sbx/shell"}}},
+		Network:    driver.Network{Ports: []driver.Port{{Number: 3000}}},
+	})
 }
 
 func TestDockersRefusalsPointAtTheAttribute(t *testing.T) {
@@ -174,8 +177,10 @@ func TestLostRepliesAreReplayed(t *testing.T) {
 func TestStopAndResume(t *testing.T) {
 	a := newAccount(t)
 	spec := driver.Spec{
-		Lifetime: driver.Lifetime{TTL: 2 * time.Hour, OnExpiry: driver.ExpiryStop}, Variables: driver.Variables{Secret: map[string]string{"TOKEN": "s"}},
-		Setup: []string{"echo kept > /file"}, Services: []driver.Service{{Name: "a", Argv: process.Shell("echo $TOKEN >> /starts; exec sleep 600")}},
+		Lifetime:  driver.Lifetime{TTL: 2 * time.Hour, OnExpiry: driver.ExpiryStop},
+		Variables: driver.Variables{Secret: map[string]string{"TOKEN": "s"}},
+		Setup:     []string{"echo kept > /file"},
+		Services:  []driver.Service{{Name: "a", Argv: process.Shell("echo $TOKEN >> /starts; exec sleep 600")}},
 	}
 	id := a.Boot(spec)
 	a.server.Advance(121 * time.Minute)

@@ -21,20 +21,24 @@ type Route struct {
 var (
 	createSandbox = Route{"create the sandbox", "POST", "/v0/sandboxes", true, []string{"labels", "timeout_seconds"}, nil}
 	getSandbox    = Route{"read the sandbox", "GET", "/v0/sandboxes/{}", false, nil, []string{"status", "expires_at"}}
-	listSandboxes = Route{"list sandboxes", "GET", "/v0/sandboxes", false, []string{"limit", "page_cursor"}, []string{"sandboxes", "status", "next_page_cursor"}}
+	listSandboxes = Route{"list sandboxes", "GET",
+		"/v0/sandboxes", false, []string{"limit", "page_cursor"}, []string{"sandboxes", "status", "next_page_cursor"}}
 	renameSandbox = Route{"rename the sandbox", "PATCH", "/v0/sandboxes/{}", false, []string{"display_name"}, nil}
 	startSandbox  = Route{"start the sandbox", "POST", "/v0/sandboxes/{}/start", false, nil, nil}
 	renewSandbox  = Route{"renew the sandbox", "POST", "/v0/sandboxes/{}/renew-timeout", false, []string{"timeout_seconds"}, nil}
 	createPort    = Route{"publish the port", "POST", "/v0/sandboxes/{}/ports", false, []string{"number", "protocol"}, nil}
 
-	createSnapshot  = Route{"take a snapshot", "POST", "/v0/sandboxes/{}/snapshots", true, []string{"display_name", "capture_mode"}, []string{"id"}}
-	getSnapshot     = Route{"read the snapshot", "GET", "/v0/snapshots/{}", false, nil, []string{"status", "failure"}}
-	listSnapshots   = Route{"list snapshots", "GET", "/v0/snapshots", false, []string{"limit", "page_cursor"}, []string{"id", "display_name", "status", "created_at"}}
+	createSnapshot = Route{"take a snapshot", "POST",
+		"/v0/sandboxes/{}/snapshots", true, []string{"display_name", "capture_mode"}, []string{"id"}}
+	getSnapshot   = Route{"read the snapshot", "GET", "/v0/snapshots/{}", false, nil, []string{"status", "failure"}}
+	listSnapshots = Route{"list snapshots", "GET",
+		"/v0/snapshots", false, []string{"limit", "page_cursor"}, []string{"id", "display_name", "status", "created_at"}}
 	deleteSnapshot  = Route{"delete the snapshot", "DELETE", "/v0/snapshots/{}", false, nil, nil}
 	restoreSnapshot = Route{"restore the snapshot", "POST", "/v0/snapshots/{}/restore", true, []string{"display_name"}, []string{"id"}}
 
 	startProcess  = Route{"start the command", "POST", "/v0/sandboxes/{}/processes", true, []string{"user"}, []string{"id"}}
-	listProcesses = Route{"list processes", "GET", "/v0/sandboxes/{}/processes", false, []string{"limit", "page_cursor"}, []string{"processes"}}
+	listProcesses = Route{"list processes", "GET",
+		"/v0/sandboxes/{}/processes", false, []string{"limit", "page_cursor"}, []string{"processes"}}
 	getOutput     = Route{"read the command's output", "GET", "/v0/sandboxes/{}/processes/{}/output", false, nil, []string{"chunks"}}
 	signalProcess = Route{"signal the command", "POST", "/v0/sandboxes/{}/processes/{}/signal", false, []string{"signal"}, nil}
 )

@@ -75,7 +75,9 @@ func (p *Platform) Sessions(ctx context.Context, id string) (sessions []driver.S
 	listed, err := p.list(ctx, listProcesses.at(id))
 	slices.SortStableFunc(listed.Processes, func(a, b process) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	for _, found := range listed.Processes {
-		sessions = append(sessions, driver.Session{Name: found.Tag, Service: driver.ServiceOf(found.Tag), Running: found.ExitCode == nil, ExitCode: *cmp.Or(found.ExitCode, new(0))})
+		sessions = append(sessions, driver.Session{
+			Name: found.Tag, Service: driver.ServiceOf(found.Tag), Running: found.ExitCode == nil, ExitCode: *cmp.Or(found.ExitCode, new(0)),
+		})
 	}
 	return sessions, inSandbox(id, err)
 }

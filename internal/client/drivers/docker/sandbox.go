@@ -39,7 +39,8 @@ func (s sandbox) describe() driver.Sandbox {
 	case statusStopping, statusStopped, statusStarting:
 		described.Status = driver.StatusStopped
 	case statusDegraded:
-		described.Status, described.Failure = driver.StatusDegraded, "Docker has lost contact with it, and it may recover. Apply again later, or with -replace"
+		described.Status, described.Failure = driver.StatusDegraded,
+			"Docker has lost contact with it, and it may recover. Apply again later, or with -replace"
 	case statusFailed:
 		described.Status, described.Failure = driver.StatusFailed, s.Failure.String()
 	}

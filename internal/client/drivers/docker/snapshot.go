@@ -26,7 +26,8 @@ func (s snapshot) describe() driver.Checkpoint {
 // Capture takes the disk alone, since a capture of memory ends the sandbox.
 func (p *Platform) Capture(ctx context.Context, sandboxID, name string, replaces *driver.Checkpoint) (driver.Checkpoint, error) {
 	unique := driver.UniqueName(name) // The old capture holds the name until the new one exists.
-	begun, err := call[snapshot](httpapi.Uninterruptible(ctx), p, withJSON(createSnapshot.at(sandboxID), map[string]string{"display_name": unique, "capture_mode": "disk"}))
+	begun, err := call[snapshot](httpapi.Uninterruptible(ctx), p,
+		withJSON(createSnapshot.at(sandboxID), map[string]string{"display_name": unique, "capture_mode": "disk"}))
 	if errors.Is(err, driver.ErrOutcomeUnknown) {
 		err = fmt.Errorf("%w. If a snapshot named %s appears in the account, it is this one: remove it", err, unique)
 	}

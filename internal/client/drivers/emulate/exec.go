@@ -43,7 +43,8 @@ const (
 
 // Put sends a file in pieces, as arguments.
 func (e Exec) Put(ctx context.Context, id, path string, content io.Reader) error {
-	const write = `file=$1 size=$2 index=$3; shift 3; umask 077; printf %s "$@" | base64 -d | dd of="$file" bs="$size" seek="$index" conv=notrunc`
+	const write = `file=$1 size=$2 index=$3; shift 3; umask 077; printf %s "$@" | base64 -d | ` +
+		`dd of="$file" bs="$size" seek="$index" conv=notrunc`
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelPuts)
 	for index := 0; ; index++ {

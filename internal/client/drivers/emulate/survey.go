@@ -48,7 +48,9 @@ func parseSurvey(printed string, members int) (found []files.Existing, _ error) 
 	var undescribed []int
 	for line := range strings.Lines(printed) {
 		if strings.HasPrefix(line, "-") {
-			existing := files.Existing{Directory: strings.Contains(line, "d"), Link: strings.Contains(line, "l"), Regular: strings.Contains(line, "f")}
+			existing := files.Existing{
+				Directory: strings.Contains(line, "d"), Link: strings.Contains(line, "l"), Regular: strings.Contains(line, "f"),
+			}
 			if existing.Regular {
 				undescribed = append(undescribed, len(found))
 			}

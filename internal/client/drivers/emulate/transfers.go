@@ -63,7 +63,9 @@ func (t Transfers) shell(ctx context.Context, id, script string, args ...string)
 	return shell(ctx, t.Processes, id, nil, io.Discard, script, args...)
 }
 
-func shell(ctx context.Context, processes driver.Processes, id string, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+func shell(
+	ctx context.Context, processes driver.Processes, id string, stdin io.Reader, stdout io.Writer, script string, args ...string,
+) error {
 	handle, err := processes.Start(ctx, id, driver.Process{
 		Session: "helper-" + driver.RandomName(16), Workdir: "/", Stdin: stdin, Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
 	})

@@ -94,7 +94,8 @@ func Decode[Body any](reply Reply, err error) (body Body, _ error) {
 // RouteExists keeps a 404 from a call that names no object from reading as some object's absence.
 func RouteExists(err error) error {
 	if errors.Is(err, driver.ErrNotFound) {
-		return errors.New("the endpoint does not serve this part of the sandbox API: check the provider's settings, and that the account has access to sandboxes")
+		return errors.New("the endpoint does not serve this part of the sandbox API: check the provider's settings, " +
+			"and that the account has access to sandboxes")
 	}
 	return err
 }
@@ -150,7 +151,8 @@ func (c *Client) Do(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, fmt.Errorf("%s: %w (%w)", request.Operation, driver.ErrOutcomeUnknown, err)
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && ctx.Err() == nil {
-		return Reply{}, fmt.Errorf("the platform at %s cannot be reached (%w): check the network and the provider's endpoint settings, and try again", prepared.URL.Host, failure)
+		return Reply{}, fmt.Errorf("the platform at %s cannot be reached (%w): check the network and the provider's endpoint settings, "+
+			"and try again", prepared.URL.Host, failure)
 	}
 	return Reply{}, fmt.Errorf("%s: %w", request.Operation, err)
 }

@@ -43,8 +43,10 @@ var _ driver.Platform = (*Platform)(nil)
 // New does not look for the CLI, which a plan does not need.
 func New(config Config) *Platform {
 	return &Platform{unique: driver.UniqueName, config: Config{
-		Subnet: cmp.Or(config.Subnet, endpoint.Getenv("SANDBOX_IDYL_SUBNET")), Namespace: cmp.Or(config.Namespace, endpoint.Getenv("SANDBOX_IDYL_NAMESPACE")),
-		Context: cmp.Or(config.Context, endpoint.Getenv("SANDBOX_IDYL_CONTEXT")), Executable: cmp.Or(config.Executable, endpoint.Getenv("SANDBOX_IDYL_EXECUTABLE"), "idyl"),
+		Subnet:     cmp.Or(config.Subnet, endpoint.Getenv("SANDBOX_IDYL_SUBNET")),
+		Namespace:  cmp.Or(config.Namespace, endpoint.Getenv("SANDBOX_IDYL_NAMESPACE")),
+		Context:    cmp.Or(config.Context, endpoint.Getenv("SANDBOX_IDYL_CONTEXT")),
+		Executable: cmp.Or(config.Executable, endpoint.Getenv("SANDBOX_IDYL_EXECUTABLE"), "idyl"),
 	}}
 }
 
@@ -72,7 +74,9 @@ func (p *Platform) run(ctx context.Context, args ...string) ([]byte, error) {
 	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
 	operation, started := "idyl "+strings.Join(args, " "), time.Now()
 	err := command.Run()
-	tflog.Debug(ctx, "Platform request", map[string]any{"operation": operation, "status": command.ProcessState.ExitCode(), "duration_ms": time.Since(started).Milliseconds()})
+	tflog.Debug(ctx, "Platform request", map[string]any{
+		"operation": operation, "status": command.ProcessState.ExitCode(), "duration_ms": time.Since(started).Milliseconds(),
+	})
 	switch {
 	case err == nil:
 		return stdout.Bytes(), nil
@@ -81,5 +85,6 @@ func (p *Platform) run(ctx context.Context, args ...string) ([]byte, error) {
 	case command.Process == nil:
 		return nil, fmt.Errorf("the idyl CLI cannot be run (%w): install it, or set executable in the provider's idyl block", err)
 	}
-	return nil, fmt.Errorf("%q failed (%w): %.1000s. If you are signed out, run \"idyl login\"", operation, err, strings.TrimSpace(stderr.String()+stdout.String()))
+	return nil, fmt.Errorf("%q failed (%w): %.1000s. If you are signed out, run \"idyl login\"", operation,
+		err, strings.TrimSpace(stderr.String()+stdout.String()))
 }

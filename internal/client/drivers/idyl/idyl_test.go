@@ -41,7 +41,8 @@ func TestConformanceWithDocumentedCommandsOnly(t *testing.T) {
 		},
 	})
 	for _, command := range standIn.Commands() {
-		require.Regexp(t, `^(apply -f \S+|get sandboxes -o yaml|get sandbox \S+ -o yaml|delete sandbox \S+) --subnet=\S+ --namespace=\S+\n$`, command)
+		require.Regexp(t,
+			`^(apply -f \S+|get sandboxes -o yaml|get sandbox \S+ -o yaml|delete sandbox \S+) --subnet=\S+ --namespace=\S+\n$`, command)
 	}
 }
 
@@ -49,10 +50,12 @@ func TestWhatTheManifestHolds(t *testing.T) {
 	d, _, standIn := newSubnet(t)
 	id := d.Boot(driver.Spec{
 		Name: "--help", Isolation: driver.MicroVM, Lifetime: driver.Lifetime{TTL: 90 * time.Minute},
-		Boot: driver.Boot{Kind: driver.BootImage, Image: "debian:13"}, Services: []driver.Service{{Name: "a", Argv: []string{"echo", "a: b # c"}}},
+		Boot:     driver.Boot{Kind: driver.BootImage, Image: "debian:13"},
+		Services: []driver.Service{{Name: "a", Argv: []string{"echo", "a: b # c"}}},
 	})
 	name, _, _ := strings.Cut(id, "/")
-	for _, line := range []string{"name: help-tf-", "ttl: 90m", "class: microvm", "imageURI: debian:13", "- 'a: b # c'", "subnet: " + idylmock.Subnet} {
+	for _, line := range []string{"name: help-tf-", "ttl: 90m", "class: microvm", "imageURI: debian:13",
+		"- 'a: b # c'", "subnet: " + idylmock.Subnet} {
 		require.Contains(t, standIn.Manifest(name), line)
 	}
 	found, err := d.Get(t.Context(), id)

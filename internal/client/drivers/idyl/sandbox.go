@@ -134,7 +134,8 @@ func (p *Platform) Get(ctx context.Context, id string) (driver.Sandbox, error) {
 func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox, error) {
 	name := p.unique(driver.Slug(spec.Name))
 	if _, err := p.Get(ctx, name); !errors.Is(err, driver.ErrNotFound) {
-		return driver.Sandbox{}, cmp.Or(err, fmt.Errorf("%w: a sandbox named %s exists, and was left alone. Apply again", driver.ErrNameTaken, name))
+		return driver.Sandbox{},
+			cmp.Or(err, fmt.Errorf("%w: a sandbox named %s exists, and was left alone. Apply again", driver.ErrNameTaken, name))
 	}
 	file, err := p.writeManifest(name, spec)
 	if err != nil {

@@ -37,7 +37,8 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 		Hints: map[driver.Feature]string{
 			driver.FeatureMicroVM: `its sandboxes are containers. Accept "container", or choose a platform with microVMs`,
 		},
-		Limits: limits, DefaultTTL: time.Hour, Isolation: driver.Container, Enforcement: driver.EnforcedByDeadline, TTLChange: driver.TTLAnyChange,
+		Limits: limits, DefaultTTL: time.Hour, Isolation: driver.Container, Enforcement: driver.EnforcedByDeadline,
+		TTLChange: driver.TTLAnyChange,
 	}
 }
 

@@ -76,7 +76,8 @@ func TestACopyRenamesDirectoriesWhereTheKernelAllowsIt(t *testing.T) {
 func TestACaptureLeavesEachProcessAsItWas(t *testing.T) {
 	requireUndisturbed := func(h host) {
 		// This parent stops itself when it sees its child stop, as su does.
-		const watcher = `if (my $child = fork) { while (waitpid($child, 2) > 0) { kill "STOP", $$ } } else { select undef, undef, undef, 0.01 while 1 }`
+		const watcher = `if (my $child = fork) { while (waitpid($child, 2) > 0) { kill "STOP", $$ } } else { select undef, undef, ` +
+			`undef, 0.01 while 1 }`
 		id := h.Boot(driver.Spec{
 			Files: []driver.File{{Path: "/watcher.pl", Content: watcher}},
 			Setup: []string{"for n in 1 2 3 4 5 6 7 8; do perl /watcher.pl & done; setsid sleep 600 & sleep 0.3; kill -STOP $!"},
@@ -90,7 +91,8 @@ func TestACaptureLeavesEachProcessAsItWas(t *testing.T) {
 	t.Run("as the host is", func(t *testing.T) { requireUndisturbed(newHost(t)) })
 	t.Run("with no cgroups", func(t *testing.T) {
 		if t.Parallel(); testenv.InNamespaces(t) {
-			require.NoError(t, unix.MountSetattr(unix.AT_FDCWD, "/sys/fs/cgroup", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
+			require.NoError(t,
+				unix.MountSetattr(unix.AT_FDCWD, "/sys/fs/cgroup", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
 			platform, config := testenv.Local(t)
 			requireUndisturbed(hostOf(t, platform, config))
 		}

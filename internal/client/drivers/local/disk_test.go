@@ -37,7 +37,8 @@ func TestCaptureKeepsEveryKindOfFile(t *testing.T) {
 		"truncate -s 1G sparse && echo tail >> sparse && touch -d 2001-02-03 file . && (chown 70:80 sparse || true)",
 		"rm /usr/bin/tac /etc/passwd && echo new > /usr/local/bin/added && rm -r /etc/alternatives && mkdir /etc/alternatives",
 	}})
-	const survey = "cd /data; stat -c '%N %F %a %u:%g %s %h %Y' * .; tail -c 5 sparse; ls /usr/bin/tac /etc/passwd /etc/alternatives /usr/local/bin/added 2>&1 || true"
+	const survey = "cd /data; stat -c '%N %F %a %u:%g %s %h %Y' * .; tail -c 5 sparse; ls /usr/bin/tac /etc/passwd /etc/alternatives " +
+		"/usr/local/bin/added 2>&1 || true"
 	restored := h.Boot(h.capture(id, "all"))
 	require.Equal(t, h.Sh(id, survey), h.Sh(restored, survey))
 	require.Equal(t, "small\n", h.Sh(restored, "[ $(stat -c %b /data/sparse) -lt 1000 ] && echo small"))
@@ -48,7 +49,8 @@ func TestCaptureKeepsEveryKindOfFile(t *testing.T) {
 func TestCaptureIsOfOneInstant(t *testing.T) {
 	h := newHost(t)
 	id := h.Boot(driver.Spec{Services: []driver.Service{{
-		Name: "writer", Argv: process.Shell("mkdir /a /z; seq 1 2000 | split -l 1 -a 4 - /a/; while :; do echo >> /a/n; echo >> /z/n; done"), ReadyCommand: "test -s /z/n",
+		Name: "writer", Argv: process.Shell("mkdir /a /z; seq 1 2000 | split -l 1 -a 4 - /a/; while :; do echo >> /a/n; echo >> /z/n; done"),
+		ReadyCommand: "test -s /z/n",
 	}}})
 	restored := h.Boot(h.capture(id, "instant"))
 	require.Contains(t, []string{"0\n", "1\n"}, h.Sh(restored, "echo $(( $(wc -c < /a/n) - $(wc -c < /z/n) ))"))
@@ -75,7 +77,8 @@ func TestPackagesInstallOnTheHostBase(t *testing.T) {
 	}
 	id := h.Boot(driver.Spec{
 		Files: []driver.File{
-			{Path: "/p/DEBIAN/control", Content: "Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: greets\nDepends: dpkg\n"},
+			{Path: "/p/DEBIAN/control",
+				Content: "Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: greets\nDepends: dpkg\n"},
 			{Path: "/p/usr/bin/greet", Content: "#!/bin/sh\necho hello\n", Mode: 0o755},
 			{Path: "/p/usr/share/doc/dpkg/greeter"},
 		},

@@ -34,10 +34,12 @@ func TestAStoreOfFormat1OpensWhole(t *testing.T) {
 	stopped, err := h.Get(t.Context(), "sbx-fixture")
 	require.NoError(t, err)
 	require.Equal(t, []any{driver.StatusStopped, "web", "web", "debian:13", "10.213.7.7", time.Hour},
-		[]any{stopped.Status, stopped.Name, stopped.Labels["team"], stopped.Image, stopped.PrivateAddress, stopped.ExpiresAt.Sub(stopped.CreatedAt)})
+		[]any{stopped.Status, stopped.Name, stopped.Labels["team"], stopped.Image, stopped.PrivateAddress,
+			stopped.ExpiresAt.Sub(stopped.CreatedAt)})
 	h.Resume(stopped.ID, driver.Spec{})
 	restored := h.Boot(driver.Spec{Boot: driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: driver.CheckpointRef{Name: "seeded"}}})
-	for _, want := range [][3]string{{stopped.ID, "/written", "from the sandbox"}, {stopped.ID, "/captured", "from the checkpoint"}, {restored, "/captured", "from the checkpoint"}} {
+	for _, want := range [][3]string{{stopped.ID, "/written", "from the sandbox"},
+		{stopped.ID, "/captured", "from the checkpoint"}, {restored, "/captured", "from the checkpoint"}} {
 		var tar bytes.Buffer
 		require.NoError(t, platform.Download(t.Context(), want[0], want[1], &tar))
 		require.Contains(t, tar.String(), want[2])

@@ -41,7 +41,8 @@ func TestLayersThatDependOnThoseBelow(t *testing.T) {
 	}
 
 	lower[0].Content = "other"
-	require.Equal(t, "other", h.Sh(h.Boot(fromImage(registry.Push(t, "other", v1.Config{}, lower, upper))), "cat /third"), "images share the upper layer")
+	require.Equal(t, "other", h.Sh(h.Boot(fromImage(registry.Push(t, "other", v1.Config{}, lower, upper))), "cat /third"),
+		"images share the upper layer")
 	_, err := h.Create(t.Context(), fromImage(registry.Push(t, "broken", v1.Config{}, upper)))
 	require.ErrorContains(t, err, "which the image does not have")
 
@@ -62,8 +63,11 @@ func TestAnIndexGivesTheBuildThatEveryProcessorRuns(t *testing.T) {
 	h := newHost(t)
 	registry := testenv.NewRegistry(t, "")
 	var index v1.ImageIndex = empty.Index
-	for _, platform := range []v1.Platform{{Architecture: "s390x"}, {Architecture: runtime.GOARCH, Variant: "v4"}, {Architecture: runtime.GOARCH}} {
-		pushed, err := name.ParseReference(registry.Push(t, "build", v1.Config{Env: []string{"BUILD=" + platform.Architecture + platform.Variant}}))
+	for _, platform := range []v1.Platform{{Architecture: "s390x"}, {Architecture: runtime.GOARCH, Variant: "v4"},
+		{Architecture: runtime.GOARCH}} {
+		pushed, err := name.ParseReference(registry.Push(t, "build", v1.Config{
+			Env: []string{"BUILD=" + platform.Architecture + platform.Variant},
+		}))
 		require.NoError(t, err)
 		image, err := remote.Image(pushed)
 		require.NoError(t, err)

@@ -37,7 +37,9 @@ func (h host) awaitOutput(id, command, want string) {
 	}, patience, tick)
 }
 
-var counter = driver.Service{Name: "counter", Argv: process.Shell(`echo "$WORD" >> /starts; exec sleep 600`), ReadyCommand: "test -e /starts"}
+var counter = driver.Service{
+	Name: "counter", Argv: process.Shell(`echo "$WORD" >> /starts; exec sleep 600`), ReadyCommand: "test -e /starts",
+}
 
 func TestTTLDeletesWithNobodyWatching(t *testing.T) {
 	h := newHost(t)
@@ -101,7 +103,9 @@ func TestARestartStartsServicesInOrderWithTheirSecrets(t *testing.T) {
 func TestIdleTimeoutCountsTrafficAndStopsWhatIsMeantToLast(t *testing.T) {
 	h := newHost(t)
 	lifetime, echo := driver.Lifetime{IdleTimeout: 3 * time.Second, OnExpiry: driver.ExpiryStop}, []driver.Service{drivertest.EchoServer(80)}
-	web, err := h.Create(t.Context(), driver.Spec{Lifetime: lifetime, Services: echo, Network: driver.Network{Ports: []driver.Port{{Number: 80}}}})
+	web, err := h.Create(t.Context(), driver.Spec{
+		Lifetime: lifetime, Services: echo, Network: driver.Network{Ports: []driver.Port{{Number: 80}}},
+	})
 	require.NoError(t, err)
 	db, err := h.Create(t.Context(), driver.Spec{Lifetime: lifetime, Services: echo, Network: driver.Network{Private: true}})
 	require.NoError(t, err)

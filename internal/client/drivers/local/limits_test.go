@@ -41,9 +41,10 @@ func TestLimitsAreEnforcedOnTheWorkloadWhateverItsShape(t *testing.T) {
 	require.Equal(t, "209715200\n", h.Sh(h.Boot(driver.Spec{}), large))
 	for shape, hog := range map[string]string{
 		"one large process": "test $(" + large + ") = 209715200",
-		"many small ones":   `for n in $(seq 1 60); do perl -e '$a = "x" x 500_000; sleep 2' & all="$all $!"; done; for p in $all; do wait $p || exit; done`,
-		"shared memory":     "head -c 200m /dev/zero > /dev/shm/fill",
-		"devices":           "head -c 200m /dev/zero > /dev/fill",
+		"many small ones": `for n in $(seq 1 60); do perl -e '$a = "x" x 500_000; sleep 2' & all="$all $!"; done; for p in $all; ` +
+			`do wait $p || exit; done`,
+		"shared memory": "head -c 200m /dev/zero > /dev/shm/fill",
+		"devices":       "head -c 200m /dev/zero > /dev/fill",
 	} {
 		_, err := h.try(id, hog)
 		require.ErrorAs(t, err, new(*process.ExitError), shape)
@@ -94,7 +95,8 @@ func TestWhatWorksUnderDockersDefaults(t *testing.T) {
 		require.Error(t, err, "a ping keeps to the egress policy")
 		h.Sh(id, "ping -c 1 public.test")
 		if h.hasIDRange(id) {
-			h.Sh(id, `su nobody -s /bin/sh -c 'ping -c 1 127.0.0.1 && perl -MIO::Socket::INET -e "IO::Socket::INET->new(LocalPort => 80, Listen => 1) or die"'`)
+			h.Sh(id, `su nobody -s /bin/sh -c 'ping -c 1 127.0.0.1 && perl -MIO::Socket::INET -e "IO::Socket::INET->new(LocalPort => 80, `+
+				`Listen => 1) or die"'`)
 		}
 	})
 }

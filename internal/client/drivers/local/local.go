@@ -85,7 +85,8 @@ func New(config Config) (*Platform, error) {
 	p.images = image.NewPuller(p.supervisor, config.UserAgent)
 	p.scope = sync.OnceValues(func() (string, error) {
 		if runtime.GOOS != "linux" {
-			return "", fmt.Errorf("the local platform needs Linux, and this is %s: run Terraform in a Linux VM or WSL 2, or choose another platform", runtime.GOOS)
+			return "", fmt.Errorf("the local platform needs Linux, and this is %s: run Terraform in a Linux VM or WSL 2, "+
+				"or choose another platform", runtime.GOOS)
 		}
 		host, err := os.Hostname()
 		if home, _ := os.UserHomeDir(); os.Geteuid() == 0 && directory == userDirectory("XDG_STATE_HOME", ".local/state") {
@@ -132,10 +133,12 @@ func (p *Platform) Lock(ctx context.Context, name string) (unlock func(), err er
 // findRuntime looks on PATH, and then where "make install" puts runc.
 func (p *Platform) findRuntime() (string, error) {
 	program := cmp.Or(p.config.Runtime, "runc")
-	for _, candidate := range []string{program, filepath.Join(userDirectory("XDG_DATA_HOME", ".local/share"), "bin", program), filepath.Join("/usr/sbin", program)} {
+	for _, candidate := range []string{program, filepath.Join(userDirectory("XDG_DATA_HOME", ".local/share"), "bin", program),
+		filepath.Join("/usr/sbin", program)} {
 		if found, err := exec.LookPath(candidate); err == nil {
 			return filepath.Abs(found)
 		}
 	}
-	return "", fmt.Errorf("the local platform runs sandboxes with %s, which is not installed: install your system's runc package, or set the local block's runtime to its path", program)
+	return "", fmt.Errorf("the local platform runs sandboxes with %s, which is not installed: install your system's runc package, "+
+		"or set the local block's runtime to its path", program)
 }

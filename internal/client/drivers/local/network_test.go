@@ -36,7 +36,9 @@ func online(t *testing.T, test func(h host)) {
 
 // connects tells whether a sandbox can open a TCP connection.
 func (h host) connects(id, address string) bool {
-	_, err := h.Try(id, client.Command{Argv: []string{"perl", "-MIO::Socket::INET", "-e", "IO::Socket::INET->new(PeerAddr => $ARGV[0], Timeout => 10) or exit 1", address}})
+	_, err := h.Try(id, client.Command{
+		Argv: []string{"perl", "-MIO::Socket::INET", "-e", "IO::Socket::INET->new(PeerAddr => $ARGV[0], Timeout => 10) or exit 1", address},
+	})
 	return err == nil
 }
 
@@ -57,13 +59,17 @@ func TestOutboundByDefault(t *testing.T) {
 		require.NoError(t, err)
 		go func() { _ = http.Serve(own, http.HandlerFunc(testenv.ServePage)) }()
 		id := h.Boot(driver.Spec{})
-		require.Equal(t, "30000000\nhello", h.Sh(id, "curl -sS http://public.test/30000000 | wc -c; head -c 30000000 /dev/zero | curl -sST - http://other.test/up"))
-		require.Equal(t, "ping", h.Sh(id, `perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(PeerAddr => "public.test:7", Proto => "udp"); $s->send("ping"); $s->recv($a, 9); print $a'`))
+		require.Equal(t, "30000000\nhello",
+			h.Sh(id, "curl -sS http://public.test/30000000 | wc -c; head -c 30000000 /dev/zero | curl -sST - http://other.test/up"))
+		require.Equal(t, "ping", h.Sh(id,
+			`perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(PeerAddr => "public.test:7", Proto => "udp"); $s->send("ping"); `+
+				`$s->recv($a, 9); print $a'`))
 		require.False(t, h.connects(id, "public.test:81"), "a closed port looks closed")
 		require.False(t, h.resolves(id, "missing.test"))
 
 		for _, address := range []string{
-			testenv.HostAddress + ":8080", "127.0.0.1:8080", testenv.PrivateAddress + ":80", testenv.LinkLocalAddress + ":80", testenv.OverlapAddress + ":80",
+			testenv.HostAddress + ":8080",
+			"127.0.0.1:8080", testenv.PrivateAddress + ":80", testenv.LinkLocalAddress + ":80", testenv.OverlapAddress + ":80",
 		} {
 			h.requireOpenToTheHost(address)
 			assert.False(t, h.connects(id, address), address)
@@ -78,7 +84,8 @@ func TestAllowedEgress(t *testing.T) {
 			{"", "", testenv.PublicAddress, "public.test"},
 			{"Public.test", "public.test", testenv.OtherAddress, "cdn.public.test other.test"},
 			{"*.public.test", "cdn.public.test", "inward.public.test " + testenv.OtherAddress, "public.test"},
-			{testenv.OtherAddress + " 192.168.0.0/16 10.0.0.0/8", testenv.OtherAddress + " " + testenv.PrivateAddress, testenv.PublicAddress + " " + testenv.OverlapAddress, "other.test"},
+			{testenv.OtherAddress + " 192.168.0.0/16 10.0.0.0/8", testenv.OtherAddress + " " + testenv.PrivateAddress,
+				testenv.PublicAddress + " " + testenv.OverlapAddress, "other.test"},
 		} {
 			id := h.Boot(driver.Spec{Network: driver.Network{AllowedEgress: append([]string{}, strings.Fields(c.allowed)...)}})
 			for target := range strings.FieldsSeq(c.open) {
@@ -107,7 +114,9 @@ func TestPrivateNetwork(t *testing.T) {
 
 		private.Network.AllowedEgress = []string{}
 		member := h.Boot(private)
-		require.Equal(t, "5000000", h.Sh(member, `perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new("`+address+`"); print $s "x" x 5000000; $s->shutdown(1); local $/; print length <$s>'`))
+		require.Equal(t, "5000000", h.Sh(member,
+			`perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new("`+address+`"); print $s "x" x 5000000; $s->shutdown(1); local $/; `+
+				`print length <$s>'`))
 		require.False(t, h.connects(h.Boot(driver.Spec{}), address), "a sandbox that has not joined")
 		other := h.with(func(config *local.Config) { config.Environment = "other" })
 		require.False(t, other.connects(other.Boot(private), address), "another environment")
@@ -122,7 +131,8 @@ func TestPublicPorts(t *testing.T) {
 	online(t, func(h host) {
 		lines := driver.Service{
 			Name: "lines", ReadyCommand: "test -e /listening",
-			Argv: []string{"perl", "-MIO::Socket::INET", "-e", `$s = IO::Socket::INET->new(LocalPort => 81, Listen => 5); open F, ">/listening"; $p = $s->accept; print $p $_ while <$p>; sleep`},
+			Argv: []string{"perl", "-MIO::Socket::INET", "-e",
+				`$s = IO::Socket::INET->new(LocalPort => 81, Listen => 5); open F, ">/listening"; $p = $s->accept; print $p $_ while <$p>; sleep`},
 		}
 		spec := driver.Spec{
 			Lifetime: driver.Lifetime{OnExpiry: driver.ExpiryStop}, Services: []driver.Service{drivertest.EchoServer(80), lines},
@@ -161,7 +171,9 @@ func TestPublicPorts(t *testing.T) {
 
 func TestConnectCommand(t *testing.T) {
 	h := newHost(t)
-	sandbox, err := h.Create(t.Context(), driver.Spec{Workdir: "/app", Variables: driver.Variables{Plain: map[string]string{"WORD": "inside"}}})
+	sandbox, err := h.Create(t.Context(), driver.Spec{
+		Workdir: "/app", Variables: driver.Variables{Plain: map[string]string{"WORD": "inside"}},
+	})
 	require.NoError(t, err)
 	require.Equal(t, "inside\n", testenv.Sh(t, "echo 'echo $WORD' | "+sandbox.ConnectCommand))
 

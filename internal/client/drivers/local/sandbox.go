@@ -146,9 +146,10 @@ func (p *Platform) describe(record store.Sandbox, status driver.Status) driver.S
 	sandbox := driver.Sandbox{
 		ID: record.ID, Name: record.Name, Labels: record.Labels, Status: status, Image: record.Image,
 		CreatedAt: record.CreatedAt, ExpiresAt: record.ExpiresAt, OnExpiry: record.OnExpiry,
-		Enforcement: Capabilities(driver.BootDefault).EnforcementOf(record.Lifetime()),
-		Isolation:   cmp.Or(record.Isolation, driver.Container), EgressRestricted: driver.Network{AllowedEgress: record.AllowedEgress}.Restricted(),
-		Private: record.PrivateAddress.IsValid(), URLs: map[int]string{},
+		Enforcement:      Capabilities(driver.BootDefault).EnforcementOf(record.Lifetime()),
+		Isolation:        cmp.Or(record.Isolation, driver.Container),
+		EgressRestricted: driver.Network{AllowedEgress: record.AllowedEgress}.Restricted(),
+		Private:          record.PrivateAddress.IsValid(), URLs: map[int]string{},
 		ConnectCommand: shellescape.QuoteCommand([]string{p.store.Executable(), ConnectCommand, record.ID}),
 	}
 	if sandbox.Private {
@@ -183,7 +184,9 @@ func (p *Platform) List(ctx context.Context, _ driver.Filter) ([]driver.Sandbox,
 
 // Update changes the name, labels and deadline.
 func (p *Platform) Update(ctx context.Context, id string, change driver.Change) error {
-	return p.supervisor.Update(ctx, supervisor.Update{ID: id, Name: change.Name, Labels: change.Labels, TTL: change.TTL, ExpiresAt: change.ExpiresAt})
+	return p.supervisor.Update(ctx, supervisor.Update{
+		ID: id, Name: change.Name, Labels: change.Labels, TTL: change.TTL, ExpiresAt: change.ExpiresAt,
+	})
 }
 
 // Resume boots a stopped sandbox on its own files.

@@ -53,7 +53,8 @@ func limits(spec driver.Spec) (problems driver.Problems) {
 	problems.If(!spec.Network.Restricted() && len(spec.Network.AllowedEgress) > 1, "allowed_egress",
 		`a list closes all that it does not name, so "*" must stand alone: name each public host that the sandbox needs`)
 	for index, port := range spec.Network.Ports {
-		problems.If(port.Number != 0 && port.Number < lowestPort, driver.BlockPath("public_port", index, "number"), "a public port is %d or higher: have the server listen on one such as 8080", lowestPort)
+		problems.If(port.Number != 0 && port.Number < lowestPort, driver.BlockPath("public_port", index, "number"),
+			"a public port is %d or higher: have the server listen on one such as 8080", lowestPort)
 	}
 	return problems
 }

@@ -120,7 +120,8 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 		lost := errors.Is(err, driver.ErrOutcomeUnknown)
 		if unclear = unclear || lost; err != nil && unclear {
 			var lookupErr error
-			switch created, lookupErr = get[identified](extended, p, "look the sandbox up", "/v1/sandbox/lookup?name="+url.QueryEscape(request.Name)); {
+			switch created, lookupErr = get[identified](extended, p, "look the sandbox up",
+				"/v1/sandbox/lookup?name="+url.QueryEscape(request.Name)); {
 			case lookupErr == nil:
 				err = nil
 			case lost && attempt < createAttempts && ctx.Err() == nil:
@@ -130,7 +131,8 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 			}
 		}
 		if errors.Is(err, driver.ErrNotFound) {
-			err = errors.New("the cluster lacks the Sandbox API, or the snapshot or an environment group that the sandbox needs: check them, and the provider's cluster_id")
+			err = errors.New("the cluster lacks the Sandbox API, or the snapshot or an environment group that the sandbox needs: check them, " +
+				"and the provider's cluster_id")
 		}
 		return driver.Sandbox{ID: created.ID, Status: driver.StatusCreating}, err
 	}

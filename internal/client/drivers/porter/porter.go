@@ -56,7 +56,8 @@ func New(config Config) (*Platform, error) {
 	p.Processes, p.Transfers = exec, emulate.Transfers{Processes: exec, Spool: exec}
 	config.Token = cmp.Or(strings.TrimSpace(config.Token), endpoint.Getenv(TokenVariable))
 	if config.ClusterID == "" {
-		config.Endpoint, config.ClusterID = cmp.Or(config.Endpoint, endpoint.Getenv("PORTER_SANDBOX_BASE_URL")), endpoint.Getenv("PORTER_CLUSTER_ID")
+		config.Endpoint, config.ClusterID = cmp.Or(config.Endpoint, endpoint.Getenv("PORTER_SANDBOX_BASE_URL")),
+			endpoint.Getenv("PORTER_CLUSTER_ID")
 	}
 	config.Endpoint = strings.TrimRight(config.Endpoint, "/")
 	switch {

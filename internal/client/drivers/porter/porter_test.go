@@ -98,7 +98,8 @@ func TestTheBaseURL(t *testing.T) {
 func TestWhatCreateSends(t *testing.T) {
 	c := newCluster(t)
 	spec := driver.Spec{
-		Name: "PR #42", Labels: map[string]string{"team": "web"}, CPU: 0.5, Memory: 2 << 30, Lifetime: driver.Lifetime{TTL: 90 * time.Second}, Extensions: []driver.Extension{porter.EnvGroups{"shared"}},
+		Name: "PR #42", Labels: map[string]string{"team": "web"}, CPU: 0.5, Memory: 2 << 30,
+		Lifetime: driver.Lifetime{TTL: 90 * time.Second}, Extensions: []driver.Extension{porter.EnvGroups{"shared"}},
 		Network: driver.Network{AllowedEgress: []string{}, Ports: []driver.Port{{Number: 8080, Subdomain: "web"}}},
 	}
 	sandbox, err := c.Create(t.Context(), spec)
@@ -128,7 +129,8 @@ func TestWhatCreateSends(t *testing.T) {
 
 func TestAnUnclearCreateMakesOneSandbox(t *testing.T) {
 	c := newCluster(t)
-	for index, kind := range []mock.FaultKind{mock.LostReply, mock.LostRequest, mock.FailedAfter, mock.Unavailable, mock.RateLimited, mock.Garbled} {
+	for index, kind := range []mock.FaultKind{mock.LostReply, mock.LostRequest, mock.FailedAfter,
+		mock.Unavailable, mock.RateLimited, mock.Garbled} {
 		c.server.Inject(mock.Fault{Operation: "run", Kind: kind})
 		c.Boot(driver.Spec{Name: "same"})
 		require.Len(t, c.server.Specs(), index+1)
@@ -220,7 +222,9 @@ func TestASandboxWithNoDeadlineEndsUnlessItsCreateIsConfirmed(t *testing.T) {
 	sandbox, err := c.Create(ctx, driver.Spec{Lifetime: driver.Lifetime{TTL: driver.Forever}})
 	require.NoError(t, err)
 	// The mock runs no main process, so this runs it with the wait cut short.
-	main := client.Command{Argv: process.Shell(strings.Replace(c.server.Specs()[0].Args[1], "sleep 180 ", "sleep 0 ", 1)), Timeout: time.Second}
+	main := client.Command{
+		Argv: process.Shell(strings.Replace(c.server.Specs()[0].Args[1], "sleep 180 ", "sleep 0 ", 1)), Timeout: time.Second,
+	}
 	_, err = c.Try(sandbox.ID, main)
 	require.ErrorAs(t, err, new(*process.TimeoutError))
 	c.Sh(sandbox.ID, "rm /dev/shm/.sandbox-confirmed")

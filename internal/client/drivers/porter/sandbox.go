@@ -50,7 +50,8 @@ func (s status) describe() driver.Sandbox {
 		sandbox.Status = driver.StatusRunning
 	} else if s.ended() {
 		sandbox.Status = driver.StatusFailed
-		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist, and have /bin/sh", cmp.Or(s.TerminationReason, "its main process ended"), s.ExitCode)
+		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist, and have /bin/sh",
+			cmp.Or(s.TerminationReason, "its main process ended"), s.ExitCode)
 	}
 	if ttl, err := quantity.ParseTTL(s.Tags[ttlTag]); err == nil {
 		lifetime := driver.Lifetime{TTL: ttl}

@@ -48,7 +48,9 @@ func (p *Platform) snapshots(ctx context.Context, sandboxID string) ([]snapshot,
 
 // snapshot confirms an absence with the list, since older clusters lack the route for one.
 func (p *Platform) snapshot(ctx context.Context, id string) (snapshot, error) {
-	reply, err := p.send(ctx, httpapi.Request{Operation: "read the snapshot", Method: http.MethodGet, URL: "/v1/snapshot/" + url.PathEscape(id)})
+	reply, err := p.send(ctx, httpapi.Request{
+		Operation: "read the snapshot", Method: http.MethodGet, URL: "/v1/snapshot/" + url.PathEscape(id),
+	})
 	if reply.Status != http.StatusNotFound && reply.Status != http.StatusMethodNotAllowed {
 		return httpapi.Decode[snapshot](reply, err)
 	}
@@ -103,7 +105,8 @@ func (p *Platform) beginSnapshot(ctx context.Context, sandboxID string) (snapsho
 	if listErr == nil && len(after) == 1 {
 		return after[0], nil
 	}
-	return snapshot{}, fmt.Errorf("%w. No one new snapshot of sandbox %s could be found: delete any that appears, and apply again", err, sandboxID)
+	return snapshot{},
+		fmt.Errorf("%w. No one new snapshot of sandbox %s could be found: delete any that appears, and apply again", err, sandboxID)
 }
 
 // Checkpoint finds a template's snapshot by its builder's tag, for as long as Porter keeps the builder's record.
@@ -148,6 +151,8 @@ func (p *Platform) named(ctx context.Context, tag string) (checkpoints []driver.
 
 // DeleteCheckpoint removes the snapshot's record and its data.
 func (p *Platform) DeleteCheckpoint(ctx context.Context, checkpoint driver.Checkpoint) error {
-	_, err := p.send(ctx, httpapi.Request{Operation: "delete the snapshot", Method: http.MethodDelete, URL: "/v1/snapshot/" + url.PathEscape(checkpoint.ID)})
+	_, err := p.send(ctx, httpapi.Request{
+		Operation: "delete the snapshot", Method: http.MethodDelete, URL: "/v1/snapshot/" + url.PathEscape(checkpoint.ID),
+	})
 	return driver.IgnoreNotFound(err)
 }

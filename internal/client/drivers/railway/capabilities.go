@@ -59,10 +59,13 @@ func limits(spec driver.Spec) (problems driver.Problems) {
 	problems.If(timeout > longestIdle && timeout != driver.Forever, attribute,
 		`a lifetime is an idle timer of at most "120m". Shorten it, or on a paid plan set ttl = "none" and destroy the sandbox yourself`)
 	// Railway has no way to escape "${{", and would put another variable's value there.
-	for attribute, variables := range map[string]map[string]string{"variables": spec.Variables.Plain, "variables_wo": spec.Variables.Secret, "workdir": {"workdir": spec.Workdir}} {
+	for attribute, variables := range map[string]map[string]string{
+		"variables": spec.Variables.Plain, "variables_wo": spec.Variables.Secret, "workdir": {"workdir": spec.Workdir},
+	} {
 		for name, value := range variables {
 			problems.If(strings.Contains(value, reference.Opener), attribute,
-				`%s holds "${{", which would be read as a reference to a secret. Move it to variable_references if that is meant, or send the text in a file block`, name)
+				`%s holds "${{", which would be read as a reference to a secret. Move it to variable_references if that is meant, `+
+					`or send the text in a file block`, name)
 		}
 	}
 

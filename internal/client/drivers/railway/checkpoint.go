@@ -18,7 +18,9 @@ import (
 // describeCheckpoint takes the time of capture for the ID. Railway's own ID is the name, which a
 // rename changes and a new capture keeps.
 func describeCheckpoint(checkpoint api.Checkpoint) driver.Checkpoint {
-	return driver.Checkpoint{ID: "ckpt-" + strconv.FormatInt(checkpoint.CreatedAt.UnixMilli(), 10), Name: checkpoint.Id, CreatedAt: checkpoint.CreatedAt}
+	return driver.Checkpoint{
+		ID: "ckpt-" + strconv.FormatInt(checkpoint.CreatedAt.UnixMilli(), 10), Name: checkpoint.Id, CreatedAt: checkpoint.CreatedAt,
+	}
 }
 
 func (p *Platform) readCheckpoints(ctx context.Context, _ []struct{}) (map[struct{}][]driver.Checkpoint, error) {
@@ -71,7 +73,9 @@ func (p *Platform) Capture(ctx context.Context, sandboxID, name string, replaces
 
 // confirm settles a mutation whose outcome is unknown, by what holds a name afterwards. No
 // mutation is conditional, so sending it again could hit a capture that someone else has made.
-func (p *Platform) confirm(ctx context.Context, cause error, name string, took func(found driver.Checkpoint, exists bool) bool) (driver.Checkpoint, error) {
+func (p *Platform) confirm(
+	ctx context.Context, cause error, name string, took func(found driver.Checkpoint, exists bool) bool,
+) (driver.Checkpoint, error) {
 	if !errors.Is(cause, driver.ErrOutcomeUnknown) {
 		return driver.Checkpoint{}, cause
 	}

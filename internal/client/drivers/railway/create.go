@@ -42,7 +42,9 @@ func optional[T comparable](value T) *T {
 func (p *Platform) createInput(environment string, spec driver.Spec) api.SandboxCreateInput {
 	variables := withReferences(emulate.Environment(spec.Variables.Literal(), spec.Workdir), spec.Variables.References)
 	variables[markerVariable] = driver.RandomName(26)
-	input := api.SandboxCreateInput{EnvironmentId: environment, Variables: &variables, NetworkIsolation: new(api.SandboxNetworkIsolationIsolated)}
+	input := api.SandboxCreateInput{
+		EnvironmentId: environment, Variables: &variables, NetworkIsolation: new(api.SandboxNetworkIsolationIsolated),
+	}
 	switch timeout, _ := idleTimeout(spec.Lifetime); timeout {
 	case 0:
 	case driver.Forever:
@@ -127,7 +129,8 @@ func (p *Platform) explainRefusedCreate(ctx context.Context, boot driver.Boot, e
 		}
 	}
 	if live, listErr := p.Summaries(ctx); listErr == nil && slices.Contains([]int{10, 50, 100}, len(live)) {
-		return fmt.Errorf("%w. The environment has %d sandboxes, which is the most that some plans allow: destroy some, or upgrade", err, len(live))
+		return fmt.Errorf("%w. The environment has %d sandboxes, which is the most that some plans allow: destroy some, or upgrade",
+			err, len(live))
 	}
 	return err
 }
@@ -141,7 +144,8 @@ func (p *Platform) findLost(ctx context.Context, input api.SandboxCreateInput, s
 		lastLook := time.Now().After(searchEnds)
 		listed, err := p.list(ctx)
 		if err != nil {
-			return api.Sandbox{}, fmt.Errorf("%w. Looking for the sandbox failed too (%w): check the environment for one made at %s", cause, err, sent.UTC().Format(time.RFC3339))
+			return api.Sandbox{}, fmt.Errorf("%w. Looking for the sandbox failed too (%w): check the environment for one made at %s",
+				cause, err, sent.UTC().Format(time.RFC3339))
 		}
 		unproven = nil
 		booting := false
@@ -160,18 +164,21 @@ func (p *Platform) findLost(ctx context.Context, input api.SandboxCreateInput, s
 				unproven, booting = append(unproven, candidate.Id), booting || candidate.Status == api.SandboxStatusCreating
 			}
 		}
-		if lastLook && (!booting || time.Since(searchEnds) > time.Minute) || wait.Sleep(ctx, max(time.Second, time.Until(p.NextPoll(sent)))) != nil {
+		if lastLook && (!booting || time.Since(searchEnds) > time.Minute) ||
+			wait.Sleep(ctx, max(time.Second, time.Until(p.NextPoll(sent)))) != nil {
 			break
 		}
 	}
 	if len(unproven) > 0 {
-		return api.Sandbox{}, fmt.Errorf("%w. It may have made one of %s, which could not be proved. They were left alone: import or destroy the one that is yours", cause, strings.Join(unproven, ", "))
+		return api.Sandbox{}, fmt.Errorf("%w. It may have made one of %s, which could not be proved. They were left alone: "+
+			"import or destroy the one that is yours", cause, strings.Join(unproven, ", "))
 	}
 	return api.Sandbox{}, fmt.Errorf("%w. No sandbox in the environment came from this request, so apply again", cause)
 }
 
 func (p *Platform) couldBe(candidate api.Sandbox, input api.SandboxCreateInput, sent time.Time) bool {
-	sameIdle := input.IdleTimeoutMinutes == nil || candidate.IdleTimeoutMinutes == nil || *input.IdleTimeoutMinutes == *candidate.IdleTimeoutMinutes
+	sameIdle := input.IdleTimeoutMinutes == nil || candidate.IdleTimeoutMinutes == nil ||
+		*input.IdleTimeoutMinutes == *candidate.IdleTimeoutMinutes
 	return !p.madeHere(candidate.Id) && sameIdle && candidate.NetworkIsolation == *input.NetworkIsolation &&
 		candidate.CreatedAt.After(sent.Add(time.Duration(p.clockOffset.Load())-clockSlack))
 }

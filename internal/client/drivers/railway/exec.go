@@ -143,7 +143,8 @@ func (h *handle) begin(ctx context.Context, socket *websocket.Conn, data execDat
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.socket, h.early = socket, nil
-	err := errors.Join(send(ctx, socket, frame[execData]{Type: "init_exec", Data: data}), send(ctx, socket, frame[execData]{Type: "stdin_close"}))
+	err := errors.Join(send(ctx, socket, frame[execData]{Type: "init_exec", Data: data}),
+		send(ctx, socket, frame[execData]{Type: "stdin_close"}))
 	if h.signal != "" {
 		err = errors.Join(err, send(ctx, socket, frame[execData]{Type: "signal", Data: execData{Signal: h.signal}}))
 	}

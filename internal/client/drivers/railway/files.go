@@ -68,7 +68,8 @@ func (f fileSocket) retry(ctx context.Context, id string, attempt func(*websocke
 		if !errors.Is(err, errDropped) {
 			return err
 		}
-		if stopped := cmp.Or(context.Cause(ctx), f.platform.requireRunning(ctx, id), backOff(ctx, failures)); stopped != nil || failures == socketAttempts {
+		if stopped := cmp.Or(context.Cause(ctx), f.platform.requireRunning(ctx, id), backOff(ctx, failures)); stopped != nil ||
+			failures == socketAttempts {
 			return cmp.Or(stopped, err)
 		}
 	}
@@ -131,7 +132,9 @@ func (f fileSocket) Put(ctx context.Context, id, path string, content io.Reader)
 }
 
 func write(ctx context.Context, socket *websocket.Conn, path string, content io.Reader) error {
-	if err := send(ctx, socket, frame[fileData]{Type: "write_start", ID: "1", Data: fileData{Path: path, Mode: 0o600, Size: new(0)}}); err != nil {
+	if err := send(ctx, socket, frame[fileData]{
+		Type: "write_start", ID: "1", Data: fileData{Path: path, Mode: 0o600, Size: new(0)},
+	}); err != nil {
 		return dropped(err)
 	}
 	if err := awaitReply(ctx, socket, "write_ready"); err != nil {
@@ -165,7 +168,9 @@ func (f fileSocket) Get(ctx context.Context, id, path string, to io.Writer) erro
 	return f.retry(ctx, id, func(socket *websocket.Conn) error {
 		for {
 			end := offset + readRange
-			if err := send(ctx, socket, frame[fileData]{Type: "read", ID: "1", Data: fileData{Path: path, Offset: new(offset), Length: readRange}}); err != nil {
+			if err := send(ctx, socket, frame[fileData]{
+				Type: "read", ID: "1", Data: fileData{Path: path, Offset: new(offset), Length: readRange},
+			}); err != nil {
 				return dropped(err)
 			}
 			for kind := 0; kind != lastReadChunk; {

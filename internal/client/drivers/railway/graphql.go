@@ -38,7 +38,8 @@ func (r *refusal) Error() string {
 		text += " (trace " + trace + ")"
 	}
 	if r.denied() {
-		text += ". Check that the token is valid and reaches this environment. A project token belongs in project_token or RAILWAY_TOKEN, and any other in token or RAILWAY_API_TOKEN"
+		text += ". Check that the token is valid and reaches this environment. A project token belongs in project_token or RAILWAY_TOKEN, " +
+			"and any other in token or RAILWAY_API_TOKEN"
 	}
 	return text
 }
@@ -79,7 +80,8 @@ func (p *Platform) MakeRequest(ctx context.Context, request *graphql.Request, re
 	}
 	repeatable := strings.HasPrefix(strings.TrimSpace(request.Query), "query") || slices.Contains(harmless, request.OpName)
 	reply, err := p.http.Do(ctx, httpapi.Request{
-		Operation: request.OpName, Method: http.MethodPost, URL: p.config.Endpoint, Header: header, Body: body, Repeatable: repeatable, Transient: masked,
+		Operation: request.OpName, Method: http.MethodPost, URL: p.config.Endpoint, Header: header, Body: body,
+		Repeatable: repeatable, Transient: masked,
 	})
 	if err != nil {
 		return err
@@ -90,7 +92,9 @@ func (p *Platform) MakeRequest(ctx context.Context, request *graphql.Request, re
 	switch {
 	case err == nil && len(answer.Errors) > 0 && answer.Errors[0] != nil:
 		first := answer.Errors[0]
-		tflog.Debug(ctx, "Platform refusal", map[string]any{"operation": request.OpName, "trace_id": cmp.Or(first.TraceID, first.Extensions.TraceID)})
+		tflog.Debug(ctx, "Platform refusal", map[string]any{
+			"operation": request.OpName, "trace_id": cmp.Or(first.TraceID, first.Extensions.TraceID),
+		})
 		return first
 	case err == nil && reply.Status == http.StatusOK && bytes.HasPrefix(answer.Data, []byte("{")):
 		if err = json.Unmarshal(answer.Data, response.Data); err == nil {
@@ -119,7 +123,9 @@ func (p *Platform) note(header http.Header) {
 
 // aliased asks for one field of many sandboxes in one request, which generated code cannot.
 // The IDs go as variables. It leaves out those for which the field is null.
-func aliased[Value any](ctx context.Context, p *Platform, kind, operation, field, selection string, ids []string) (map[string]Value, error) {
+func aliased[Value any](
+	ctx context.Context, p *Platform, kind, operation, field, selection string, ids []string,
+) (map[string]Value, error) {
 	environment, err := p.Scope(ctx)
 	if err != nil {
 		return nil, err

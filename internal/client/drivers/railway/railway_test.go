@@ -241,7 +241,10 @@ func TestDroppedSockets(t *testing.T) {
 	for _, after := range []int{0, 1, 60, 5000} {
 		a.server.Inject(mock.Fault{Operation: "ws/exec", Kind: mock.Dropped, After: after, Times: 2})
 		a.server.Inject(mock.Fault{Operation: "ws/files", Kind: mock.Dropped, After: after})
-		ran, err := a.Try(id, client.Command{Argv: process.Shell("echo >> /runs; for n in 1 2 3; do cat; yes | head -n 2000; echo $n >&2; sleep 0.05; done; exit 3"), Stdin: "in\n", AllowedExitCodes: []int{3}})
+		ran, err := a.Try(id, client.Command{
+			Argv:  process.Shell("echo >> /runs; for n in 1 2 3; do cat; yes | head -n 2000; echo $n >&2; sleep 0.05; done; exit 3"),
+			Stdin: "in\n", AllowedExitCodes: []int{3},
+		})
 		require.NoError(t, err, after)
 		require.Equal(t, "in\n"+strings.Repeat("y\n", 6000), ran.Stdout)
 		require.Equal(t, "1\n2\n3\n", ran.Stderr)
@@ -268,7 +271,8 @@ func TestOutcomesThatAreUnknownNeverSucceed(t *testing.T) {
 	requireUnknown("seq 100; sleep 0.2")
 	a.server.Change(func() { a.server.NoSessions = false })
 
-	for _, exit := range []string{`{"type":"exit","data":{}}`, `{"type":"exit","data":{"exit_code":"0"}}`, `{"type":"error","data":{"code":"exit_unconfirmed"}}`} {
+	for _, exit := range []string{`{"type":"exit","data":{}}`, `{"type":"exit","data":{"exit_code":"0"}}`,
+		`{"type":"error","data":{"code":"exit_unconfirmed"}}`} {
 		a.server.Change(func() { a.server.ExitFrame = exit })
 		requireUnknown("true")
 	}
@@ -307,7 +311,9 @@ func TestAnExpiredTemplateIsBuiltAgainAtCreate(t *testing.T) {
 	recipe := driver.Recipe{Steps: []string{"echo $KEY > /built"}, References: map[string]string{"KEY": "shared.KEY"}}
 	require.NoError(t, a.BuildTemplate(t.Context(), recipe))
 	a.server.ExpireTemplates()
-	require.Equal(t, "mock-shared-key\n", a.Sh(a.Boot(driver.Spec{Boot: driver.Boot{Kind: driver.BootTemplate, Template: recipe}}), "cat /built"))
+	require.Equal(t, "mock-shared-key\n", a.Sh(a.Boot(driver.Spec{
+		Boot: driver.Boot{Kind: driver.BootTemplate, Template: recipe},
+	}), "cat /built"))
 }
 
 func TestCheckpointCallsWhoseRepliesAreLostAreNotSentAgain(t *testing.T) {

@@ -18,13 +18,15 @@ func (p *Platform) Scope(ctx context.Context) (string, error) {
 	return p.environment.Get(ctx, struct{}{}, func() (string, error) {
 		switch {
 		case p.config.Token == "" && p.config.ProjectToken == "":
-			return "", errors.New("there is no Railway token: set RAILWAY_TOKEN to a project token or RAILWAY_API_TOKEN to an account or workspace token, or set one in the railway block")
+			return "", errors.New("there is no Railway token: set RAILWAY_TOKEN to a project token or RAILWAY_API_TOKEN to an account or " +
+				"workspace token, or set one in the railway block")
 		case idSyntax.MatchString(p.config.Environment):
 			return p.config.Environment, nil
 		case p.config.ProjectToken != "":
 			return p.tokenEnvironment(ctx)
 		case p.config.Project == "" || p.config.Environment == "":
-			return "", errors.New("the token does not say which Railway environment to use: set the railway block's project and environment, or RAILWAY_ENVIRONMENT_ID")
+			return "", errors.New("the token does not say which Railway environment to use: set the railway block's project and environment, " +
+				"or RAILWAY_ENVIRONMENT_ID")
 		}
 		return p.namedEnvironment(ctx)
 	})
@@ -38,7 +40,8 @@ func (p *Platform) tokenEnvironment(ctx context.Context) (string, error) {
 	project, environment := answer.ProjectToken.Project, answer.ProjectToken.Environment
 	if !slices.Contains([]string{"", environment.Id, environment.Name}, p.config.Environment) ||
 		p.config.Project != "" && p.config.Project != project.Id && !strings.EqualFold(p.config.Project, project.Name) {
-		return "", fmt.Errorf("the project token is for environment %q of project %q, and the provider names another: use that one's token, or leave project and environment out", environment.Name, project.Name)
+		return "", fmt.Errorf("the project token is for environment %q of project %q, and the provider names another: "+
+			"use that one's token, or leave project and environment out", environment.Name, project.Name)
 	}
 	return environment.Id, nil
 }
@@ -80,12 +83,14 @@ func (p *Platform) projectID(ctx context.Context) (string, error) {
 	}
 	var ids []string
 	for _, project := range projects {
-		if project.DeletedAt == nil && (project.Id == p.config.Project || strings.EqualFold(project.Name, p.config.Project)) && !slices.Contains(ids, project.Id) {
+		if project.DeletedAt == nil && (project.Id == p.config.Project || strings.EqualFold(project.Name, p.config.Project)) &&
+			!slices.Contains(ids, project.Id) {
 			ids = append(ids, project.Id)
 		}
 	}
 	if len(ids) != 1 {
-		return "", fmt.Errorf("the token reaches %d projects named %q %q: set project to the ID of the one that you mean", len(ids), p.config.Project, ids)
+		return "", fmt.Errorf("the token reaches %d projects named %q %q: set project to the ID of the one that you mean",
+			len(ids), p.config.Project, ids)
 	}
 	return ids[0], nil
 }

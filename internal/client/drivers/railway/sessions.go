@@ -24,7 +24,8 @@ func marker(session string) string { return "[" + session + "]" }
 // markCommand prints the marker on both streams. Only a login shell has the image's PATH, and the
 // script goes on to sh, since bash keeps names such as UID for itself.
 func markCommand(session, script string) string {
-	return fmt.Sprintf(`m='%s'; printf %%s "$m"; printf %%s "$m" >&2; exec bash -lc 'exec /bin/sh -c "$1"' bash %s`, marker(session), shellescape.Quote(script))
+	return fmt.Sprintf(`m='%s'; printf %%s "$m"; printf %%s "$m" >&2; exec bash -lc 'exec /bin/sh -c "$1"' bash %s`,
+		marker(session), shellescape.Quote(script))
 }
 
 type sessionList struct {
@@ -52,7 +53,8 @@ func (s session) name() (string, bool) {
 }
 
 func (p *Platform) readSessions(ctx context.Context, ids []string) (map[string]sessionList, error) {
-	return aliased[sessionList](ctx, p, "query", "ReadSessions", "sandboxSessions", "edges { node { name command createdAt runState { running exitCode } } }", ids)
+	return aliased[sessionList](ctx, p, "query", "ReadSessions", "sandboxSessions",
+		"edges { node { name command createdAt runState { running exitCode } } }", ids)
 }
 
 func (p *Platform) listSessions(ctx context.Context, id string) ([]session, error) {
@@ -83,7 +85,9 @@ func (p *Platform) Sessions(ctx context.Context, id string) (described []driver.
 	sessions, err := p.listSessions(ctx, id)
 	for _, found := range sessions {
 		name, _ := found.name()
-		described = append(described, driver.Session{Name: name, Service: driver.ServiceOf(name), Running: found.RunState.Running, ExitCode: exitCode(found.RunState.ExitCode)})
+		described = append(described, driver.Session{
+			Name: name, Service: driver.ServiceOf(name), Running: found.RunState.Running, ExitCode: exitCode(found.RunState.ExitCode),
+		})
 	}
 	return described, err
 }

@@ -58,9 +58,13 @@ func (p *Platform) dial(ctx context.Context, endpoint string, key tokenKey) (*we
 		start := time.Now()
 		socket, response, dialErr := websocket.Dial(ctx, endpoint, &websocket.DialOptions{ //nolint:bodyclose // The library closes it.
 			Subprotocols: []string{"railway-shell", token}, HTTPHeader: http.Header{"User-Agent": {p.config.UserAgent}},
-			HTTPClient: &http.Client{Transport: p.http.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+			HTTPClient: &http.Client{
+				Transport: p.http.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			},
 		})
-		tflog.Debug(ctx, "Platform socket", map[string]any{"url": endpoint, "opened": dialErr == nil, "duration_ms": time.Since(start).Milliseconds()})
+		tflog.Debug(ctx, "Platform socket", map[string]any{
+			"url": endpoint, "opened": dialErr == nil, "duration_ms": time.Since(start).Milliseconds(),
+		})
 		switch {
 		case dialErr == nil:
 			socket.SetReadLimit(16 << 20)

@@ -64,7 +64,8 @@ func (p *Platform) build(ctx context.Context, environment string, input api.Sand
 			return nil
 		}
 		if status == api.SandboxTemplateBuildStatusFailed {
-			return errors.New("the build failed, and Railway gives no log. Each step must exit 0 within 10 minutes: to see their output, try the steps as a sandbox's setup")
+			return errors.New("the build failed, and Railway gives no log. Each step must exit 0 within 10 minutes: to see their output, " +
+				"try the steps as a sandbox's setup")
 		}
 		if err := wait.Sleep(ctx, time.Until(p.NextPoll(start))); err != nil {
 			return fmt.Errorf("waiting for build %s: %w", id, err)

@@ -73,7 +73,8 @@ func (p *Platform) logIn(ctx context.Context, id string) (*ssh.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	const register = "Register a key with Railway yourself (the provider never does), and load it in an SSH agent or set the railway block's identity_file"
+	const register = "Register a key with Railway yourself (the provider never does), " +
+		"and load it in an SSH agent or set the railway block's identity_file"
 	signers, done, err := p.signers()
 	defer done()
 	if err == nil && len(signers) == 0 {
@@ -103,7 +104,8 @@ func (p *Platform) logIn(ctx context.Context, id string) (*ssh.Client, error) {
 
 func (p *Platform) checkHostKey(_ string, _ net.Addr, key ssh.PublicKey) error {
 	if shown := ssh.FingerprintSHA256(key); shown != p.config.SSHHostKey {
-		return fmt.Errorf("%s has the host key %s, not %s. If Railway confirms that its key has changed, set the railway block's ssh_host_key to the new one",
+		return fmt.Errorf("%s has the host key %s, not %s. If Railway confirms that its key has changed, "+
+			"set the railway block's ssh_host_key to the new one",
 			p.config.SSHEndpoint, shown, p.config.SSHHostKey)
 	}
 	return nil

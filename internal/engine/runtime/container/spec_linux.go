@@ -37,7 +37,9 @@ var capabilities = []string{
 
 // seccompProfile is Docker's default.
 var seccompProfile = sync.OnceValues(func() (*specs.LinuxSeccomp, error) {
-	profile, err := seccomp.GetDefaultProfile(&specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{Bounding: capabilities}}})
+	profile, err := seccomp.GetDefaultProfile(&specs.Spec{
+		Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{Bounding: capabilities}},
+	})
 	if err == nil {
 		// Only the native calling convention: each other one costs a boot several milliseconds.
 		profile.Architectures = nil
@@ -100,7 +102,8 @@ func (r Runtime) mounts(overlays disk.Mounts, limits cgroup.Limits) []specs.Moun
 		{Destination: "/proc", Type: "proc", Source: "proc", Options: hardened()},
 		{Destination: "/sys", Type: "sysfs", Source: "sysfs", Options: hardened("ro")},
 		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755", "size=1m"}},
-		{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}},
+		{Destination: "/dev/pts", Type: "devpts", Source: "devpts",
+			Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}},
 		{Destination: "/dev/shm", Type: "tmpfs", Source: "shm", Options: []string{"nosuid", "nodev", "mode=1777", fmt.Sprint("size=", shm)}},
 		{Destination: "/dev/mqueue", Type: "mqueue", Source: "mqueue", Options: hardened()},
 		{Destination: agentPath, Type: "bind", Source: r.Agent, Options: []string{"bind"}},
@@ -117,7 +120,9 @@ func (r Runtime) mounts(overlays disk.Mounts, limits cgroup.Limits) []specs.Moun
 
 func mappings(extents []user.IDMap) (converted []specs.LinuxIDMapping) {
 	for _, extent := range extents {
-		converted = append(converted, specs.LinuxIDMapping{ContainerID: uint32(extent.ID), HostID: uint32(extent.ParentID), Size: uint32(extent.Count)})
+		converted = append(converted, specs.LinuxIDMapping{
+			ContainerID: uint32(extent.ID), HostID: uint32(extent.ParentID), Size: uint32(extent.Count),
+		})
 	}
 	return converted
 }

@@ -85,7 +85,8 @@ func (s *Server) create(c *call) reply {
 			return unsupported("bindings.credentials.secret")
 		case spec.Labels != nil && s.Local || len(spec.Labels) > 32:
 			return unsupported("labels")
-		case spec.Resources != nil && (!slices.Contains([]int{1, 2, 4, 8, 16}, spec.Resources.CPUs) || spec.Resources.MemoryMiB != 2048*spec.Resources.CPUs):
+		case spec.Resources != nil &&
+			(!slices.Contains([]int{1, 2, 4, 8, 16}, spec.Resources.CPUs) || spec.Resources.MemoryMiB != 2048*spec.Resources.CPUs):
 			return invalid("resources", "no such size")
 		case spec.TimeoutSeconds > 24*3600 || spec.OnTimeout == "restart" && spec.TimeoutSeconds < 3600:
 			return invalid("timeout_seconds", "out of range")

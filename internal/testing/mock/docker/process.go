@@ -160,7 +160,8 @@ func (s *Server) putFile(c *call) reply {
 	}
 	var err error
 	s.Unlocked(func() {
-		_, err = s.Shell(context.Background(), c.box.Sandbox, c.Body, `mkdir -p "$1" && cat >"$2" && chmod "$3" "$2"`, path.Dir(target), target, mode)
+		_, err = s.Shell(context.Background(), c.box.Sandbox, c.Body,
+			`mkdir -p "$1" && cat >"$2" && chmod "$3" "$2"`, path.Dir(target), target, mode)
 	})
 	if err != nil {
 		return invalid("path", err.Error())

@@ -61,7 +61,10 @@ type route struct {
 
 // New makes a mock with a quota that tests and examples do not meet.
 func New(core *mock.Core) *Server {
-	s := &Server{Core: core, Quota: 1000, RestoredOnTimeout: "delete", routes: http.NewServeMux(), bearers: map[string]time.Time{}, replays: map[string]replay{}}
+	s := &Server{
+		Core: core, Quota: 1000, RestoredOnTimeout: "delete", routes: http.NewServeMux(), bearers: map[string]time.Time{},
+		replays: map[string]replay{},
+	}
 	paging := []string{"limit", "page_cursor"}
 	const box = "/v0/sandboxes/{sandbox}"
 	for operation, route := range map[string]route{
@@ -94,7 +97,8 @@ func New(core *mock.Core) *Server {
 
 // Env gives the variables that point the provider at a mock.
 func Env(url string) []string {
-	return []string{"SANDBOX_DOCKER_ENDPOINT=" + url, "SANDBOX_DOCKER_AUTH_ENDPOINT=" + url + AuthPath, "DOCKER_API_USERNAME=" + Username, "DOCKER_API_PAT=" + Token}
+	return []string{"SANDBOX_DOCKER_ENDPOINT=" + url, "SANDBOX_DOCKER_AUTH_ENDPOINT=" + url + AuthPath,
+		"DOCKER_API_USERNAME=" + Username, "DOCKER_API_PAT=" + Token}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, request *http.Request) {

@@ -50,7 +50,10 @@ func (s *Server) takeSnapshot(c *call) reply {
 
 func (s *Server) aboutSnapshot(handle func(*call) reply) func(*call) reply {
 	return func(c *call) reply {
-		index := slices.IndexFunc(s.snapshots, func(taken *snapshot) bool { return taken.ID == c.PathValue("snapshot") && taken.Status != "deleted" })
+		index := slices.IndexFunc(s.snapshots, func(taken *snapshot) bool {
+			return taken.ID == c.PathValue("snapshot") &&
+				taken.Status != "deleted"
+		})
 		if index < 0 {
 			return notFound("snapshot")
 		}

@@ -80,7 +80,8 @@ func notRunning() reply {
 
 // withBody calls handle with a request's closed JSON object.
 func withBody[Body any](c *call, handle func(Body) reply) reply {
-	if contentType := c.Header.Get("Content-Type"); contentType != "application/json" && (c.Method != http.MethodPatch || contentType != "application/merge-patch+json") {
+	if contentType := c.Header.Get("Content-Type"); contentType != "application/json" &&
+		(c.Method != http.MethodPatch || contentType != "application/merge-patch+json") {
 		return refuse(http.StatusUnsupportedMediaType, "invalid_argument", "the body must be JSON", details{})
 	}
 	body, err := mock.ReadJSON[Body](c.Request)

@@ -173,7 +173,8 @@ func (s StandIn) apply(path string) error {
 	if err := decoder.Decode(&applied); err != nil {
 		return err
 	}
-	if unit := strings.TrimLeft(applied.Spec.TTL, "0123456789"); applied.Kind != "Sandbox" || unit != "m" && unit != "h" || applied.Metadata.ID != "" {
+	if unit := strings.TrimLeft(applied.Spec.TTL, "0123456789"); applied.Kind != "Sandbox" ||
+		unit != "m" && unit != "h" || applied.Metadata.ID != "" {
 		return errors.New("a Sandbox needs a ttl in one unit, and no read-only keys")
 	}
 	applied.Metadata.ID, applied.Metadata.CreatedAt = driver.RandomName(12), s.now()
@@ -182,7 +183,8 @@ func (s StandIn) apply(path string) error {
 	}
 	text, err := yaml.Marshal(applied)
 	stored := s.file(applied.Metadata.Name)
-	if err = errors.Join(err, os.WriteFile(stored, text, 0o600), os.Rename(stored, stored+".yaml")); err != nil || s.read(string(ApplyFailsAfter)) != "" {
+	if err = errors.Join(err, os.WriteFile(stored, text, 0o600), os.Rename(stored, stored+".yaml")); err != nil ||
+		s.read(string(ApplyFailsAfter)) != "" {
 		return errors.Join(err, errors.New("the connection was reset"))
 	}
 	_, err = fmt.Printf("✓ Sandbox %s created\n", applied.Metadata.Name)

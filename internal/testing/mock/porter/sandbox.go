@@ -90,7 +90,8 @@ func (s *Server) list(w http.ResponseWriter, request *http.Request) {
 			key, value, _ := strings.Cut(tag, "=")
 			return box.spec.Tags[key] != value
 		})
-		if described := box.status(); !lacksTag && !s.forgotten(box) && (!query.Has("phase") || slices.Contains(query["phase"], described.Phase)) {
+		if described := box.status(); !lacksTag && !s.forgotten(box) &&
+			(!query.Has("phase") || slices.Contains(query["phase"], described.Phase)) {
 			matching = append(matching, described)
 		}
 	}

@@ -63,14 +63,15 @@ func New(core *mock.Core) *Server {
 		"deleteSnapshot": {"DELETE /v1/snapshot/{id}", s.deleteSnapshot},
 	} {
 		s.routes.HandleFunc(strings.Replace(route.pattern, " ", " "+Prefix, 1), func(w http.ResponseWriter, request *http.Request) {
-			s.Serve(w, operation, func(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) }, func(w http.ResponseWriter) {
-				if request.Header.Get("Authorization") != "Bearer "+Token {
-					s.refuse(w, http.StatusUnauthorized, "invalid token")
-					return
-				}
-				s.admit()
-				route.handle(w, request)
-			})
+			s.Serve(w, operation, func(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) },
+				func(w http.ResponseWriter) {
+					if request.Header.Get("Authorization") != "Bearer "+Token {
+						s.refuse(w, http.StatusUnauthorized, "invalid token")
+						return
+					}
+					s.admit()
+					route.handle(w, request)
+				})
 		})
 	}
 	return s

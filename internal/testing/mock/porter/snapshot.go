@@ -26,7 +26,9 @@ type snapshotBody struct {
 }
 
 func (s *Server) describeSnapshot(taken *snapshot) snapshotBody {
-	described := snapshotBody{ID: taken.id, SandboxID: taken.sandboxID, Mode: "filesystem", Status: "ready", CreatedMillis: taken.createdAt.UnixMilli()}
+	described := snapshotBody{
+		ID: taken.id, SandboxID: taken.sandboxID, Mode: "filesystem", Status: "ready", CreatedMillis: taken.createdAt.UnixMilli(),
+	}
 	if s.Now().Before(taken.readyAt) {
 		described.Status = "pending"
 	} else if taken.fails {
@@ -83,7 +85,8 @@ func (s *Server) deleteSnapshot(w http.ResponseWriter, request *http.Request) {
 	switch {
 	case s.snapshot(id) == nil:
 		s.refuse(w, http.StatusNotFound, "snapshot not found")
-	case s.KeepsSnapshotsInUse && slices.ContainsFunc(s.sandboxes, func(box *sandbox) bool { return box.spec.SnapshotID == id && box.State != mock.Gone }):
+	case s.KeepsSnapshotsInUse &&
+		slices.ContainsFunc(s.sandboxes, func(box *sandbox) bool { return box.spec.SnapshotID == id && box.State != mock.Gone }):
 		s.refuse(w, http.StatusConflict, "snapshot is in use")
 	default:
 		s.snapshots = slices.DeleteFunc(s.snapshots, func(taken *snapshot) bool { return taken.id == id })

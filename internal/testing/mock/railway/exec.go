@@ -127,7 +127,9 @@ func (s *Server) begin(ctx context.Context, socket *peer, message execMessage) *
 	})
 	if found == nil {
 		stdin, feed := io.Pipe()
-		process, first, err := s.Start(box.Sandbox, mock.Command{Argv: process.Shell(data.Command), Workdir: data.Cwd, Variables: data.Env, Stdin: stdin})
+		process, first, err := s.Start(box.Sandbox, mock.Command{
+			Argv: process.Shell(data.Command), Workdir: data.Cwd, Variables: data.Env, Stdin: stdin,
+		})
 		if err != nil || data.Command == "" {
 			socket.sendText(ctx, object{"type": "exit", "data": object{"exit_code": 1}})
 			return nil

@@ -94,7 +94,9 @@ func fileEntries(printed []byte) []object {
 		size, _ := strconv.ParseInt(parts[0], 10, 64)
 		mode, _ := strconv.ParseInt(parts[1], 8, 64)
 		modified, _ := strconv.ParseInt(parts[2], 10, 64)
-		entries = append(entries, object{"name": path.Base(parts[4]), "size": size, "mode": mode, "isDir": parts[3] == "directory", "modTime": time.Unix(modified, 0).UTC()})
+		entries = append(entries, object{
+			"name": path.Base(parts[4]), "size": size, "mode": mode, "isDir": parts[3] == "directory", "modTime": time.Unix(modified, 0).UTC(),
+		})
 	}
 	return entries
 }

@@ -57,7 +57,9 @@ type input struct {
 func traceID() string { return strconv.FormatInt(rand.Int64(), 10) }
 
 func writeError(w http.ResponseWriter, status int, code string, err error, path ...string) {
-	mock.WriteJSON(w, status, object{"data": nil, "errors": []object{{"message": err.Error(), "path": path, "extensions": object{"code": code}, "traceId": traceID()}}})
+	mock.WriteJSON(w, status, object{
+		"data": nil, "errors": []object{{"message": err.Error(), "path": path, "extensions": object{"code": code}, "traceId": traceID()}},
+	})
 }
 
 // serveGraphQL logs a request under its first root field.
@@ -173,5 +175,7 @@ func connection(nodes []object, first int, after string) object {
 	for index := start; index < end; index++ {
 		edges = append(edges, object{"cursor": strconv.Itoa(index + 1), "node": nodes[index]})
 	}
-	return object{"edges": edges, "pageInfo": object{"hasNextPage": end < len(nodes), "hasPreviousPage": start > 0, "endCursor": strconv.Itoa(end)}}
+	return object{
+		"edges": edges, "pageInfo": object{"hasNextPage": end < len(nodes), "hasPreviousPage": start > 0, "endCursor": strconv.Itoa(end)},
+	}
 }

@@ -89,7 +89,8 @@ func (s *Server) serveSSH(socket net.Conn, config *ssh.ServerConfig) {
 			running = box.running()
 			s.touch(box)
 		})
-		if opening.ChannelType() != "direct-tcpip" || ssh.Unmarshal(opening.ExtraData(), &target) != nil || target.Host != "127.0.0.1" || !running {
+		if opening.ChannelType() != "direct-tcpip" || ssh.Unmarshal(opening.ExtraData(), &target) != nil ||
+			target.Host != "127.0.0.1" || !running {
 			_ = opening.Reject(ssh.Prohibited, "no route")
 			continue
 		}

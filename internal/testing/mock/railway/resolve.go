@@ -59,7 +59,8 @@ func resolveAccount(token, field string, args arguments) (any, error) {
 	environment := func(id, name string, access bool) object {
 		return object{"id": id, "name": name, "projectId": ProjectID, "canAccess": access, "isEphemeral": false}
 	}
-	environments := []object{environment(EnvironmentID, "production", true), environment(StagingID, "staging", true), environment(workspaceID, "restricted", false)}
+	environments := []object{environment(EnvironmentID, "production", true), environment(StagingID, "staging", true),
+		environment(workspaceID, "restricted", false)}
 	own := object{"id": ProjectID, "name": ProjectName, "environments": connection(environments, 0, "")}
 	projects := connection([]object{own, {"id": StagingID, "name": "Twin"}, {"id": workspaceID, "name": "twin"}}, 0, "")
 	switch {

@@ -61,7 +61,8 @@ func (s *Server) describe(box *sandbox) object {
 	}
 	described := object{
 		"id": box.id, "environmentId": box.environment, "region": box.region, "networkIsolation": box.network,
-		"status":    map[mock.State]string{mock.Booting: "CREATING", mock.Running: "RUNNING", mock.Failed: "FAILED", mock.Gone: "DESTROYED"}[box.State],
+		"status": map[mock.State]string{mock.Booting: "CREATING", mock.Running: "RUNNING", mock.Failed: "FAILED",
+			mock.Gone: "DESTROYED"}[box.State],
 		"createdAt": box.CreatedAt.Format(timeFormat),
 	}
 	if box.State != mock.Gone {

@@ -69,7 +69,9 @@ type Server struct {
 func New(core *mock.Core) *Server {
 	return &Server{
 		Core: core, Plan: Pro, builds: map[string]*build{}, shellTokens: map[string]shellToken{},
-		Variables: map[string]string{"Postgres.DATABASE_URL": "postgresql://postgres:mock@postgres.railway.internal:5432/railway", "shared.KEY": "mock-shared-key"},
+		Variables: map[string]string{
+			"Postgres.DATABASE_URL": "postgresql://postgres:mock@postgres.railway.internal:5432/railway", "shared.KEY": "mock-shared-key",
+		},
 	}
 }
 
