@@ -9,11 +9,14 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/engine/cgroup"
 	"terraform-provider-sandbox/internal/engine/idmap"
 )
@@ -119,5 +122,21 @@ func (c Client) installExecutable() error {
 		os.Chtimes(aside, wanted.ModTime(), wanted.ModTime())); err != nil {
 		return err
 	}
+	c.retireExecutable()
 	return os.Rename(aside, c.Store.Executable())
+}
+
+// retireExecutable moves the store's copy aside while another supervisor runs: that one could not mount a deleted file into a sandbox.
+func (c Client) retireExecutable() {
+	prefix := c.Store.Executable() + ".retired-"
+	if otherSupervisorRuns(c.Store) {
+		_ = os.Rename(c.Store.Executable(), prefix+driver.RandomName(8))
+		return
+	}
+	entries, _ := os.ReadDir(filepath.Dir(prefix))
+	for _, entry := range entries {
+		if path := filepath.Join(filepath.Dir(prefix), entry.Name()); strings.HasPrefix(path, prefix) {
+			_ = os.Remove(path)
+		}
+	}
 }

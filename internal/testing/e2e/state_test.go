@@ -31,7 +31,7 @@ func TestStateOfVersion1OpensWholeAndPlansNothing(t *testing.T) {
 		opened := w.Resources()
 		require.Len(t, opened, 6)
 		for _, resource := range stored.Resources {
-			require.Subset(t, opened[resource.Type+"."+resource.Name].AttributeValues, resource.Instances[0].Attributes)
+			requireHolds(t, opened[resource.Type+"."+resource.Name].AttributeValues, resource.Instances[0].Attributes, resource.Name)
 		}
 	})
 }
@@ -48,5 +48,26 @@ func TestStatePassesBetweenTheCLIs(t *testing.T) {
 		}
 		w.Apply()
 		state = w.Read("terraform.tfstate")
+	}
+}
+
+// requireHolds requires a JSON value to have all that a stored one has. Its objects may have more keys.
+func requireHolds(t *testing.T, opened, stored any, at string) {
+	t.Helper()
+	switch stored := stored.(type) {
+	case map[string]any:
+		object, _ := opened.(map[string]any)
+		for key, value := range stored {
+			require.Contains(t, object, key, at)
+			requireHolds(t, object[key], value, at+"."+key)
+		}
+	case []any:
+		list, _ := opened.([]any)
+		require.Len(t, list, len(stored), at)
+		for index, value := range stored {
+			requireHolds(t, list[index], value, at)
+		}
+	default:
+		require.Equal(t, stored, opened, at)
 	}
 }

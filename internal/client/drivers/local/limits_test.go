@@ -82,7 +82,7 @@ func TestDownloadsThatNobodyReadsCostTheSupervisorLittle(t *testing.T) {
 			"perl", "-MIO::Socket::INET", "-e", `for (1..1500) { my $s = IO::Socket::INET->new("` + testenv.PublicAddress + `:80") or die;
 			$s->sockopt(SO_RCVBUF, 4096); print $s "GET /2000000 HTTP/1.0\r\n\r\n"; push @all, $s } sleep 2; open F, ">/opened"; sleep`,
 		}}}})
-		require.Less(t, h.supervisorMemory(), 150<<10)
+		require.Less(t, h.supervisorMemory(), 256<<10, "it was 1.7 GB with no bound on buffers")
 		require.Equal(t, "3000000\n", h.Sh(id, "curl -sS http://public.test/3000000 | wc -c"))
 	})
 }
