@@ -16,18 +16,20 @@ permissions:
 
 jobs:
   preview:
-    # Pull requests from forks get no secrets.
+    # A fork's code must not run on your machine, and gets no secrets.
     if: github.event.pull_request.head.repo.full_name == github.repository
-    runs-on: ubuntu-latest
+    # The one machine that serves the previews.
+    runs-on: self-hosted
     defaults:
       run:
         working-directory: preview
     env:
-      SANDBOX_PLATFORM: railway
-      RAILWAY_TOKEN: ${{ secrets.RAILWAY_TOKEN }}
       TF_INPUT: "0"
       TF_VAR_name: pr-${{ github.event.number }}
-      TF_VAR_database_reference: Postgres.DATABASE_URL
+      TF_VAR_commit: ${{ github.event.pull_request.head.sha }}
+      TF_VAR_password: ${{ secrets.PREVIEW_PASSWORD }}
+      TF_VAR_listen: 0.0.0.0:8080
+      TF_VAR_url: http://*.preview.example.com:8080
     steps:
       - uses: actions/checkout@v4
       - uses: hashicorp/setup-terraform@v3
@@ -36,8 +38,10 @@ jobs:
       - run: |
           terraform init -plugin-dir plugins
           terraform workspace select -or-create "$TF_VAR_name"
+      # Dependencies are built first, so that the preview stays up if they do not install.
       - if: github.event.action != 'closed'
         run: |
+          terraform apply -auto-approve -target sandbox_template.dependencies
           terraform apply -auto-approve
           echo "Preview: $(terraform output -raw url)" >> "$GITHUB_STEP_SUMMARY"
       - if: github.event.action == 'closed'

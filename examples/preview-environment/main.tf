@@ -4,93 +4,138 @@ terraform {
   }
 }
 
-locals {
-  own_database = var.database_reference == null
+provider "sandbox" {
+  default_labels = { preview = var.name }
+
+  local {
+    ingress {
+      listen = var.listen
+      url    = var.url
+    }
+  }
 }
 
-resource "sandbox_template" "tools" {
-  steps = [file("${path.module}/install.sh")]
+resource "sandbox_volume" "data" {
+  name = "${var.name}-data"
 }
 
-module "seed" {
-  source   = "./seed"
-  count    = local.own_database && var.seed_checkpoint == null ? 1 : 0
-  template = sandbox_template.tools
-  sql      = "${path.module}/app/seed.sql"
-}
-
-resource "sandbox" "database" {
-  count           = local.own_database ? 1 : 0
-  name            = "${var.name}-database"
-  checkpoint      = var.seed_checkpoint == null ? module.seed[0].checkpoint : { id = null, name = var.seed_checkpoint }
-  ttl             = var.ttl
+resource "sandbox" "db" {
+  image           = var.images.postgres
   private_network = true
+  network_name    = var.name
+  hostname        = "db"
+  ttl             = var.ttl
+  renew_triggers  = { commit = var.commit }
+  variables_wo    = { POSTGRES_PASSWORD = var.password }
+
+  mount {
+    volume_id = sandbox_volume.data.id
+    path      = "/var/lib/postgresql/data"
+  }
 
   service {
-    name          = "postgres"
-    command       = "su postgres -c '/data/bin/postgres -D /data/cluster'"
-    ready_command = "/data/bin/pg_isready --host 127.0.0.1"
+    name       = "postgres"
+    ready_port = 5432
+    restart    = "on_failure"
+  }
+}
+
+# The image reads POSTGRES_PASSWORD only while its volume is empty.
+resource "sandbox_exec" "password" {
+  sandbox_id   = sandbox.db.id
+  triggers     = { version = var.password_version }
+  variables_wo = { PASSWORD = var.password }
+  argv         = ["psql", "--username", "postgres", "--set", "ON_ERROR_STOP=1"]
+  stdin        = "\\getenv password PASSWORD\nalter user postgres password :'password';"
+}
+
+resource "sandbox" "cache" {
+  image           = var.images.redis
+  private_network = true
+  network_name    = var.name
+  hostname        = "cache"
+  ttl             = var.ttl
+  renew_triggers  = { commit = var.commit }
+
+  service {
+    name       = "redis"
+    args       = ["--maxmemory", "64mb"]
+    ready_port = 6379
+    restart    = "on_failure"
+  }
+}
+
+resource "sandbox_template" "dependencies" {
+  image   = var.images.python
+  workdir = "/app"
+  steps   = ["pip install --requirement requirements.txt"]
+
+  file {
+    source = "${path.module}/app/requirements.txt"
+    path   = "/app/"
+  }
+}
+
+resource "sandbox" "api" {
+  template        = sandbox_template.dependencies
+  user            = "nobody"
+  private_network = true
+  network_name    = var.name
+  hostname        = "api"
+  ttl             = var.ttl
+  renew_triggers  = { commit = var.commit }
+  depends_on      = [sandbox_exec.password]
+
+  variables = {
+    DATABASE_HOST = sandbox.db.private_host
+    CACHE_HOST    = sandbox.cache.private_host
+    TITLE         = var.title
+  }
+  variables_wo         = { DATABASE_PASSWORD = var.password }
+  variables_wo_version = var.password_version
+
+  file {
+    source = "${path.module}/app"
+    path   = "/app"
+    git    = "files"
+  }
+
+  setup = ["python3 migrate.py"]
+
+  redeploy {
+    steps = ["python3 migrate.py"]
+  }
+
+  service {
+    name       = "api"
+    argv       = ["python3", "server.py"]
+    ready_port = 8000
+    restart    = "on_failure"
   }
 }
 
 resource "sandbox" "web" {
-  name            = var.name
-  template        = sandbox_template.tools
-  ttl             = var.ttl
+  image           = var.images.nginx
   private_network = true
-
-  variables = local.own_database ? {
-    DATABASE_URL = "postgresql://postgres@${sandbox.database[0].private_address}/postgres"
-    } : {
-    # A database service is shared, so each preview keeps to a schema of its own.
-    PGOPTIONS = "-c search_path=${replace(var.name, "-", "_")}"
-  }
-  variable_references = local.own_database ? {} : { DATABASE_URL = var.database_reference }
-  setup = local.own_database ? [] : [
-    "psql \"$DATABASE_URL\" -v ON_ERROR_STOP=1 -c 'create schema if not exists ${replace(var.name, "-", "_")}' -f /srv/app/seed.sql",
-  ]
+  network_name    = var.name
+  ttl             = var.ttl
+  renew_triggers  = { commit = var.commit }
 
   file {
-    source = "${path.module}/app"
-    path   = "/srv/app"
-    # A fixed hash keeps a push from replacing the sandbox. sandbox_exec.deploy sends the changes.
-    source_hash = "first version"
+    path    = "/etc/nginx/conf.d/default.conf"
+    content = templatefile("${path.module}/nginx.conf", { api = sandbox.api.private_host })
   }
 
+  redeploy {}
+
   service {
-    name          = "web"
-    argv          = ["python3", "/srv/app/server.py"]
-    ready_command = "curl --fail --silent localhost:8080/started"
+    name       = "nginx"
+    ready_port = 80
+    restart    = "on_failure"
   }
 
   public_port {
-    number    = 8080
+    number    = 80
     subdomain = var.name
-  }
-}
-
-resource "sandbox_exec" "deploy" {
-  sandbox_id = sandbox.web.id
-  timeout    = "2m"
-  command    = <<-SH
-    set -e
-    if diff -r /srv/app /srv/next > /dev/null; then rm -r /srv/next; exit; fi
-    before=$(curl --silent localhost:8080/started)
-    rm -rf /srv/previous && mv /srv/app /srv/previous && mv /srv/next /srv/app
-    kill -HUP "$(cat /run/web.pid)"
-    until now=$(curl --fail --silent localhost:8080/started) && [ "$now" != "$before" ]; do
-      if ! kill -0 "$(cat /run/web.pid)" 2> /dev/null; then
-        # The next apply starts the service before it deploys, so it must find a version that works.
-        rm -r /srv/app && mv /srv/previous /srv/app
-        echo "The new version died at start. The sandbox_logs data source shows why." >&2
-        exit 1
-      fi
-      sleep 0.05
-    done
-  SH
-
-  file {
-    source = "${path.module}/app"
-    path   = "/srv/next"
   }
 }

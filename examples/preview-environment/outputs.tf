@@ -1,11 +1,7 @@
 output "url" {
-  value = sandbox.web.urls["8080"]
+  value = sandbox.web.urls["80"]
 }
 
 output "connect_command" {
-  value = sandbox.web.connect_command
-}
-
-output "seed_checkpoint" {
-  value = one(module.seed[*].checkpoint.name)
+  value = sandbox.api.connect_command
 }

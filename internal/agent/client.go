@@ -9,15 +9,28 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/process"
 	"terraform-provider-sandbox/internal/support/wait"
 	"terraform-provider-sandbox/internal/support/wire"
 )
 
-// Client calls the agent that listens on this socket. Each method gives driver.ErrNotRunning if none does.
-type Client string
+// Client calls an agent. Each method returns driver.ErrNotRunning if none answers.
+type Client struct {
+	connect func(context.Context) (*wire.Conn, error)
+}
+
+// At returns the client of the agent that listens on a socket.
+func At(socket string) Client {
+	return Client{func(ctx context.Context) (*wire.Conn, error) { return wire.Dial(ctx, socket) }}
+}
+
+// Runner returns a runner of processes in the agent's sandbox.
+func (c Client) Runner() process.Runner {
+	return process.Runner{Processes: Locator(func(string) (Client, error) { return c, nil })}
+}
 
 func (c Client) open(ctx context.Context, call request) (*wire.Conn, error) {
-	conn, err := wire.Dial(ctx, string(c))
+	conn, err := c.connect(ctx)
 	if errors.Is(err, wire.ErrNobodyListens) {
 		return nil, driver.ErrNotRunning
 	}
@@ -43,6 +56,15 @@ func (c Client) exchange(ctx context.Context, call request, talk func(*wire.Conn
 		err = fmt.Errorf("%w: it stopped in the middle of a call", driver.ErrNotRunning)
 	}
 	return err
+}
+
+// ask runs a call that has one reply.
+func ask[Reply any](ctx context.Context, c Client, call request) (reply Reply, err error) {
+	err = c.exchange(ctx, call, func(conn *wire.Conn) (err error) {
+		reply, err = wire.Get[Reply](conn)
+		return err
+	})
+	return reply, err
 }
 
 // begin opens a call that goes on after the agent has accepted it.
@@ -77,7 +99,7 @@ func (c Client) Configure(ctx context.Context, config Config) error {
 
 // Running tells whether an agent is there, without waiting for it.
 func (c Client) Running(ctx context.Context) (bool, error) {
-	conn, err := wire.Dial(ctx, string(c))
+	conn, err := c.connect(ctx)
 	if errors.Is(err, wire.ErrNobodyListens) {
 		return false, nil
 	}
@@ -88,21 +110,13 @@ func (c Client) Running(ctx context.Context) (bool, error) {
 }
 
 // Status does not count as activity.
-func (c Client) Status(ctx context.Context) (status Status, err error) {
-	err = c.exchange(ctx, request{Status: true}, func(conn *wire.Conn) (err error) {
-		status, err = wire.Get[Status](conn)
-		return err
-	})
-	return status, err
+func (c Client) Status(ctx context.Context) (Status, error) {
+	return ask[Status](ctx, c, request{Status: true})
 }
 
 // Secrets gives the values of the secret variables.
-func (c Client) Secrets(ctx context.Context) (values []string, err error) {
-	err = c.exchange(ctx, request{Secrets: true}, func(conn *wire.Conn) (err error) {
-		values, err = wire.Get[[]string](conn)
-		return err
-	})
-	return values, err
+func (c Client) Secrets(ctx context.Context) ([]string, error) {
+	return ask[[]string](ctx, c, request{Secrets: true})
 }
 
 // Upload extracts a tar at "/".
@@ -160,20 +174,25 @@ func (c Client) hold(ctx context.Context, call request) (release func(), err err
 }
 
 // Shutdown returns once the sandbox's processes have ended, or have had their time to.
-func (c Client) Shutdown(ctx context.Context) error {
-	return c.exchange(ctx, request{Shutdown: true}, awaitDone)
+func (c Client) Shutdown(ctx context.Context) (Settings, error) {
+	return ask[Settings](ctx, c, request{Shutdown: true})
+}
+
+// CheckUser returns why no command could run as a user.
+func (c Client) CheckUser(ctx context.Context, user string) error {
+	return c.exchange(ctx, request{CheckUser: user}, awaitDone)
 }
 
 // Start runs a process, and sends it stdin in the background.
-func (c Client) Start(ctx context.Context, process Process, stdin io.Reader) (driver.Handle, error) {
+func (c Client) Start(ctx context.Context, command Process, stdin io.Reader) (driver.Handle, error) {
 	// The reply is prompt, and without it the caller could not stop what it started.
 	ctx, cancel := wait.WithGracePeriod(ctx)
 	defer cancel()
-	conn, err := c.begin(ctx, request{Start: &process})
+	conn, err := c.begin(ctx, request{Start: &command})
 	if err != nil {
 		return nil, err
 	}
-	started := &handle{agent: c, conn: conn, session: process.Session}
+	started := &handle{agent: c, conn: conn, session: command.Session}
 	if stdin == nil {
 		stdin = strings.NewReader("")
 	}
@@ -185,7 +204,7 @@ func (c Client) Start(ctx context.Context, process Process, stdin io.Reader) (dr
 		}
 		sent <- err
 	}()
-	if process.Detached {
+	if command.Detached {
 		started.stdinSent = sent
 	}
 	return started, nil

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -129,20 +128,4 @@ func (a *agent) signal(call signalRequest) error {
 	}
 	a.signalFamily(found, number)
 	return nil
-}
-
-// shutdown asks the services to end, last first, and then every other process. Each has StopGrace.
-func (a *agent) shutdown() {
-	a.mu.Lock()
-	a.stopping = true
-	services := a.orderedServices()
-	a.mu.Unlock()
-	for _, service := range slices.Backward(services) {
-		if run := a.latestRun(service.Name); run != nil && a.signalFamily(run, unix.SIGTERM) &&
-			!pollUntil(StopGrace, func() bool { return len(a.family(run)) == 0 }) {
-			_ = a.killFamily(run)
-		}
-	}
-	_ = unix.Kill(-1, unix.SIGTERM)
-	pollUntil(StopGrace, func() bool { return len(workload()) == 0 })
 }

@@ -13,21 +13,23 @@ import (
 type Locator func(id string) (Client, error)
 
 var (
-	_ driver.Processes = Locator(nil)
-	_ driver.Transfers = Locator(nil)
-	_ driver.Dialer    = Locator(nil)
+	_ driver.Processes      = Locator(nil)
+	_ driver.Transfers      = Locator(nil)
+	_ driver.Dialer         = Locator(nil)
+	_ driver.ServiceStopper = Locator(nil)
+	_ driver.PortProber     = Locator(nil)
 )
 
 // Start implements driver.Processes.
-func (find Locator) Start(ctx context.Context, id string, process driver.Process) (driver.Handle, error) {
+func (find Locator) Start(ctx context.Context, id string, command driver.Process) (driver.Handle, error) {
 	agent, err := find(id)
 	if err != nil {
 		return nil, err
 	}
 	return agent.Start(ctx, Process{
-		Session: process.Session, Argv: process.Argv, Workdir: process.Workdir, Detached: process.Detached,
-		Env: process.Variables.Literal(), Secrets: process.Variables.SecretValues(), Service: process.Service,
-	}, process.Stdin)
+		Session: command.Session, Argv: command.Argv, Workdir: command.Workdir, User: command.User, Detached: command.Detached,
+		Env: command.Variables.Literal(), Secrets: command.Variables.SecretValues(), Service: command.Service,
+	}, command.Stdin)
 }
 
 // Attach implements driver.Processes.
@@ -106,4 +108,22 @@ func (find Locator) Dial(ctx context.Context, id string, port int) (driver.Strea
 		return nil, err
 	}
 	return agent.Dial(ctx, Dial{Port: port, Active: true})
+}
+
+// StopService implements driver.ServiceStopper.
+func (find Locator) StopService(ctx context.Context, id, service string) error {
+	agent, err := find(id)
+	if err != nil {
+		return err
+	}
+	return agent.exchange(ctx, request{StopService: service}, awaitDone)
+}
+
+// Accepts implements driver.PortProber.
+func (find Locator) Accepts(ctx context.Context, id string, port int) (bool, error) {
+	agent, err := find(id)
+	if err != nil {
+		return false, err
+	}
+	return ask[bool](ctx, agent, request{Probe: port})
 }

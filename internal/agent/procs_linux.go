@@ -69,3 +69,22 @@ func pollUntil(timeout time.Duration, done func() bool) bool {
 	}
 	return true
 }
+
+// servesPeers reports whether another host has a connection open to a port that the sandbox listens on.
+func servesPeers() bool {
+	const established, listening = "01", "0A"
+	ports, connected := map[string]bool{}, []string{}
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table)
+		for line := range strings.Lines(string(text)) {
+			var slot, local, remote, state string
+			_, _ = fmt.Sscan(line, &slot, &local, &remote, &state)
+			address, port, _ := strings.Cut(local, ":")
+			ports[port] = ports[port] || state == listening
+			if state == established && !strings.HasPrefix(remote, address) {
+				connected = append(connected, port)
+			}
+		}
+	}
+	return slices.ContainsFunc(connected, func(port string) bool { return ports[port] })
+}

@@ -12,9 +12,6 @@ import (
 // Role is the first argument that makes the provider's binary an agent.
 const Role = "agent"
 
-// StopGrace is how long each service has between TERM and KILL when its sandbox stops.
-const StopGrace = 10 * time.Second
-
 // CapabilityMasking is announced by an agent that masks secrets in all output.
 const CapabilityMasking wire.Capability = "masking"
 
@@ -35,25 +32,72 @@ type request struct {
 	Quiesce   bool           `json:"quiesce,omitempty"`
 	Pause     bool           `json:"pause,omitempty"`
 	Shutdown  bool           `json:"shutdown,omitempty"`
+
+	StopService  string          `json:"stop_service,omitempty"`
+	Probe        int             `json:"probe,omitempty"`
+	SetVariables *variableChange `json:"set_variables,omitempty"`
+	Deploy       *deployStart    `json:"deploy,omitempty"`
+	Revision     bool            `json:"revision,omitempty"`
+	CheckUser    string          `json:"check_user,omitempty"`
 }
 
 // Config is what an agent is told as its sandbox boots. It is kept only in memory.
 type Config struct {
-	Env     []string `json:"env"`
-	Workdir string   `json:"workdir"`
-	// Secrets are masked in the output of every process.
-	Secrets []string `json:"secrets,omitempty"`
-	// Services are those that the sandbox had before a restart. The agent does not start them by itself.
-	Services []driver.OrderedService `json:"services,omitempty"`
+	Settings
+	// Env is the base's environment, under the variables.
+	Env []string `json:"env"`
+	// Workdir is empty for the home of each command's user.
+	Workdir string `json:"workdir"`
+	User    string `json:"user,omitempty"`
+	// NewMounts are the volumes that have no owner yet, by path. They go to User.
+	NewMounts []string `json:"new_mounts,omitempty"`
 	// Memory is the sandbox's limit in bytes, or zero. The output that the agent keeps counts toward it.
 	Memory int64 `json:"memory,omitempty"`
 }
+
+// Settings is what can change while a sandbox runs. The agent hands it back as it shuts down, for a restart.
+type Settings struct {
+	Variables map[string]string `json:"variables,omitempty"`
+	// Secrets are masked in the output of every process.
+	Secrets []string `json:"secrets,omitempty"`
+	// Services are in the order of starting. The agent does not start them by itself.
+	Services []driver.Service `json:"services,omitempty"`
+}
+
+type variableChange struct {
+	Set     map[string]string `json:"set"`
+	Unset   []string          `json:"unset"`
+	Secrets []string          `json:"secrets"`
+}
+
+// deployStart opens a deployment, which lasts as long as its connection. The reply is the manifest, as Data.
+type deployStart struct {
+	Services []driver.Service `json:"services"`
+}
+
+// deployStep is a call within a deployment.
+type deployStep struct {
+	Action deployAction `json:"action"`
+	// Services are for actionCommit.
+	Services []driver.Service `json:"services,omitempty"`
+}
+
+type deployAction string
+
+const (
+	// actionReplace is followed by three bodies: the paths touched, the paths to remove, and a tar. Each path ends in NUL.
+	actionReplace  deployAction = "replace"
+	actionHold     deployAction = "hold"
+	actionCommit   deployAction = "commit"
+	actionRollback deployAction = "rollback"
+)
 
 // Process is a command to start.
 type Process struct {
 	Session  string            `json:"session"`
 	Argv     []string          `json:"argv"`
 	Workdir  string            `json:"workdir,omitempty"`
+	User     string            `json:"user,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	Detached bool              `json:"detached,omitempty"`
 	// Secrets are masked from now on in the output of every process.
@@ -73,8 +117,6 @@ type Status struct {
 	Idle time.Duration `json:"idle_ns"`
 	// Sessions are the processes that run, and the latest run of each service.
 	Sessions []Session `json:"sessions"`
-	// Services are in the order of starting.
-	Services []driver.OrderedService `json:"services,omitempty"`
 }
 
 // Session is a running or ended process.
@@ -96,6 +138,7 @@ type done struct{}
 type Dial struct {
 	Port int `json:"port"`
 	// Active makes the connection hold off the idle timeout for as long as it is open, as a command does.
+	// Any other is a request to a public port, and waits while services restart.
 	Active bool `json:"active,omitempty"`
 }
 

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -56,22 +55,10 @@ func (a *agent) retire(ended *session) {
 	}
 }
 
-// latestRun returns a service's newest session, or nil.
-func (a *agent) latestRun(service string) *session {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.runs[service]
-}
-
-// orderedServices lists the services in the order of starting. The caller holds the lock.
-func (a *agent) orderedServices() []driver.OrderedService {
-	return slices.SortedFunc(maps.Values(a.services), func(x, y driver.OrderedService) int { return x.Position - y.Position })
-}
-
 func (a *agent) status() Status {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	status := Status{Services: a.orderedServices()}
+	var status Status
 	if a.busy == 0 {
 		status.Idle = time.Since(a.lastActive)
 	}

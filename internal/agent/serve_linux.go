@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/support/forward"
 	"terraform-provider-sandbox/internal/support/wire"
 )
 
@@ -21,18 +20,23 @@ const listenerFD = 3
 
 type agent struct {
 	// changes is read-locked by whatever the agent does that a capture must wait for.
-	changes          sync.RWMutex
+	changes sync.RWMutex
+	// deploying is locked for as long as a deployment lasts.
+	deploying        sync.Mutex
 	quiesced, paused sharedHold
+	requests         gate
 	// secrets only grows.
 	secrets atomic.Pointer[[]string]
 
-	mu       sync.Mutex
-	config   Config
-	sessions map[string]*session
-	children map[int]*session // By process ID, while they run.
-	services map[string]driver.OrderedService
-	runs     map[string]*session // The latest of each service.
-	marks    marks
+	mu     sync.Mutex
+	config Config
+	// committed holds, during a deployment, the settings from before it.
+	committed *Settings
+	sessions  map[string]*session
+	children  map[int]*session // By process ID, while they run.
+	services  map[string]driver.OrderedService
+	runs      map[string]*session // The latest of each service.
+	marks     marks
 	// ended are the sessions that count toward retained, oldest first.
 	ended      []*session
 	retained   int
@@ -99,19 +103,32 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 	case call.Hello:
 		return wire.Put(conn, wire.Greeting{Capabilities: []wire.Capability{CapabilityMasking}})
 	case call.Shutdown:
-		a.shutdown()
-		return reply(conn, nil)
+		return wire.Put(conn, a.shutdown())
+	case call.Revision:
+		return wire.Put(conn, readRevision())
+	case call.CheckUser != "":
+		_, err := findAccount(call.CheckUser)
+		return reply(conn, err)
+	case call.Probe != 0:
+		return wire.Put(conn, accepts(call.Probe))
 	case call.Output != "":
 		return a.sendOutput(conn, call.Output)
 	case call.Signal != nil:
 		return reply(conn, a.signal(*call.Signal))
 	case call.Dial != nil && !call.Dial.Active:
-		return dial(conn, call.Dial.Port)
+		return a.serveRequest(conn, call.Dial.Port)
 	}
 	defer a.markBusy()()
 	switch {
 	case call.Dial != nil:
-		return dial(conn, call.Dial.Port)
+		return tunnel(conn, call.Dial.Port)
+	case call.StopService != "":
+		return reply(conn, a.stopService(call.StopService))
+	case call.SetVariables != nil:
+		a.setVariables(*call.SetVariables)
+		return reply(conn, nil)
+	case call.Deploy != nil:
+		return a.deploy(conn, call.Deploy.Services)
 	case call.Shell != nil:
 		return a.shell(conn, *call.Shell)
 	case call.Start != nil:
@@ -123,11 +140,11 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 	case call.Download != "":
 		return download(conn, call.Download)
 	case call.Quiesce:
-		return a.quiesced.hold(conn, func() func() { a.changes.Lock(); return a.changes.Unlock })
+		return a.quiesced.hold(conn, a.quiesce)
 	case call.Pause:
 		return a.paused.hold(conn, stopWorkload)
 	}
-	return wire.ErrUnsupported
+	return driver.ErrOutdated
 }
 
 func reply(conn *wire.Conn, err error) error {
@@ -148,26 +165,31 @@ func (a *agent) markBusy() (release func()) {
 	return func() { change(-1) }
 }
 
-func (a *agent) configure(config Config) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.config = config
-	a.addSecrets(config.Secrets)
-	for _, service := range config.Services {
-		a.services[service.Name] = service
+// quiesce waits for deployments and uploads to end, and holds back whatever else would change files.
+func (a *agent) quiesce() (release func()) {
+	a.deploying.Lock()
+	a.changes.Lock()
+	return func() {
+		a.changes.Unlock()
+		a.deploying.Unlock()
 	}
-	return driver.WithAttribute("workdir", os.MkdirAll(config.Workdir, 0o755))
 }
 
-func dial(conn *wire.Conn, port int) error {
-	inside, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
-	if err != nil {
-		// A server that was told "localhost" may have taken only the IPv6 one.
-		if inside, _ = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: port}); inside == nil {
-			return err
+// self returns a client of this agent that no process of the workload can reach.
+func (a *agent) self() Client {
+	return Client{func(context.Context) (*wire.Conn, error) {
+		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
 		}
-	}
-	_ = wire.Put(conn, done{})
-	forward.Join(context.Background(), conn.Raw(), inside)
-	return nil
+		nearFile, farFile := os.NewFile(uintptr(ends[0]), "agent"), os.NewFile(uintptr(ends[1]), "agent")
+		defer closeAll(nearFile, farFile)
+		far, err := net.FileConn(farFile)
+		if err != nil {
+			return nil, err
+		}
+		go a.serve(wire.NewConn(far))
+		near, err := net.FileConn(nearFile)
+		return wire.NewConn(near), err
+	}}
 }

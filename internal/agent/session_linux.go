@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"terraform-provider-sandbox/internal/support/output"
 	"terraform-provider-sandbox/internal/support/wire"
@@ -22,9 +23,11 @@ type session struct {
 	// read means that a caller has had its exit code.
 	read     bool
 	retained int
+	// run is set for a run of a service.
+	run *serviceRun
 }
 
-func (a *agent) start(conn *wire.Conn, process Process) error {
+func newSession(process Process) *session {
 	started := &session{
 		Session:  Session{Name: process.Session, Running: true},
 		detached: process.Detached,
@@ -32,8 +35,13 @@ func (a *agent) start(conn *wire.Conn, process Process) error {
 		exited:   make(chan struct{}),
 	}
 	if process.Service != nil {
-		started.Service = process.Service.Name
+		started.Service, started.run = process.Service.Name, &serviceRun{process: process, began: time.Now()}
 	}
+	return started
+}
+
+func (a *agent) start(conn *wire.Conn, process Process) error {
+	started := newSession(process)
 	follower := started.log.Follow()
 	stdin, err := a.spawn(started, process)
 	if errors.Is(err, errServiceRuns) {

@@ -59,14 +59,20 @@ func (a *agent) shell(conn *wire.Conn, terminal Terminal) error {
 }
 
 func (a *agent) spawnShell(terminal *os.File, terminalName string) (*session, error) {
+	as, err := findAccount(a.defaultUser())
+	if err != nil {
+		return nil, err
+	}
+	_ = terminal.Chown(as.Uid, as.Gid)
 	a.changes.RLock()
 	defer a.changes.RUnlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	env := mergeEnv(a.config.Env, map[string]string{"TERM": cmp.Or(terminalName, "xterm")})
+	env := a.environment(as, map[string]string{"TERM": cmp.Or(terminalName, "xterm")})
 	program := cmp.Or(lookPath("bash", env["PATH"], "/"), "/bin/sh")
 	pid, err := syscall.ForkExec(program, []string{program, "-i"}, &syscall.ProcAttr{
-		Dir: a.config.Workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true, Setctty: true},
+		Dir: cmp.Or(a.config.Workdir, as.workdir()), Env: env.pairs(),
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: true, Credential: as.credential()},
 		Files: []uintptr{terminal.Fd(), terminal.Fd(), terminal.Fd()},
 	})
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +24,10 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 	if len(process.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
+	as, err := findAccount(cmp.Or(process.User, a.defaultUser()))
+	if err != nil {
+		return nil, driver.WithAttribute("user", err)
+	}
 	a.changes.RLock()
 	defer a.changes.RUnlock()
 	a.mu.Lock()
@@ -33,10 +36,10 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 	if a.stopping {
 		return nil, driver.ErrNotRunning
 	}
-	if run := a.runs[started.Service]; run != nil && run.Running {
+	if latest := a.runs[started.Service]; latest != nil && (latest.Running || started.run.superseded(latest)) {
 		return nil, errServiceRuns
 	}
-	workdir := cmp.Or(process.Workdir, a.config.Workdir)
+	workdir := cmp.Or(process.Workdir, a.config.Workdir, as.workdir())
 	if info, err := os.Stat(workdir); err != nil || !info.IsDir() {
 		return nil, driver.WithAttribute("workdir",
 			fmt.Errorf("the working directory %s does not exist in the sandbox: create it first", workdir))
@@ -54,9 +57,9 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 	}
 
 	a.addSecrets(process.Secrets)
-	env := mergeEnv(a.config.Env, process.Env)
+	env := a.environment(as, process.Env)
 	pid, err := syscall.ForkExec(lookPath(process.Argv[0], env["PATH"], workdir), process.Argv, &syscall.ProcAttr{
-		Dir: workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true, Credential: as.credential()},
 		Files: []uintptr{childIn.Fd(), childOut.Fd(), childErr.Fd()},
 	})
 	a.sessions[started.Name] = started
@@ -65,6 +68,7 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 			previous.read = true
 		}
 		a.services[started.Service], a.runs[started.Service] = *process.Service, started
+		go a.supervise(started)
 	}
 	switch {
 	case err == nil:
@@ -90,26 +94,6 @@ func closeAll(pipes ...*os.File) {
 	for _, pipe := range pipes {
 		_ = pipe.Close()
 	}
-}
-
-type environment map[string]string
-
-// mergeEnv lets later values win.
-func mergeEnv(base []string, extra map[string]string) environment {
-	merged := make(environment, len(base)+len(extra))
-	for _, pair := range base {
-		name, value, _ := strings.Cut(pair, "=")
-		merged[name] = value
-	}
-	maps.Copy(merged, extra)
-	return merged
-}
-
-func (e environment) pairs() (pairs []string) {
-	for name, value := range e {
-		pairs = append(pairs, name+"="+value)
-	}
-	return pairs
 }
 
 // lookPath searches the command's PATH, where exec.LookPath would search the agent's.

@@ -22,13 +22,16 @@ const transferBuffer = 256 << 10
 func (a *agent) upload(archive io.Reader) error {
 	a.changes.RLock()
 	defer a.changes.RUnlock()
-	buffer := make([]byte, transferBuffer)
+	buffer, owners := make([]byte, transferBuffer), owners{byDefault: a.defaultUser(), known: map[string]account{}}
 	for reader := tar.NewReader(archive); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			// A stream cut between two files looks like a whole tar.
 			_, err = io.Copy(io.Discard, archive)
 			return err
+		}
+		if err == nil {
+			err = owners.assign(header)
 		}
 		if err == nil {
 			err = extract(header, reader, buffer)
@@ -44,7 +47,7 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 	name := path.Join("/", header.Name)
 	err := create(name, header, content, buffer)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
-		if err = makeParents(name); err == nil {
+		if err = makeParents(name, header); err == nil {
 			err = create(name, header, content, buffer)
 		}
 	}
@@ -54,8 +57,13 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 	if write, err := files.Overwriting(header, inspect(name)); !write {
 		return err
 	}
+	return replace(name, header, content, buffer)
+}
+
+func replace(name string, header *tar.Header, content io.Reader, buffer []byte) error {
 	temporary := path.Join(path.Dir(name), ".upload-"+driver.RandomName(16))
-	if err = create(temporary, header, content, buffer); err == nil {
+	err := create(temporary, header, content, buffer)
+	if err == nil {
 		err = os.Rename(temporary, name)
 	}
 	if err != nil {
@@ -65,12 +73,12 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 }
 
 // makeParents also makes the missing directory that a link on the way leads to.
-func makeParents(name string) error {
+func makeParents(name string, header *tar.Header) error {
 	parent, err := securejoin.SecureJoin("/", path.Dir(name))
 	if err != nil {
 		return err
 	}
-	return os.MkdirAll(parent, 0o755)
+	return makeDirs(parent, header.Uid, header.Gid)
 }
 
 func inspect(name string) files.Existing {
@@ -89,27 +97,38 @@ func create(name string, header *tar.Header, content io.Reader, buffer []byte) e
 	mode := header.FileInfo().Mode()
 	switch header.Typeflag {
 	case tar.TypeDir:
-		return os.Mkdir(name, mode.Perm())
+		if err := os.Mkdir(name, mode.Perm()); err != nil {
+			return err
+		}
+		return chown(name, header)
 	case tar.TypeSymlink:
-		return os.Symlink(header.Linkname, name)
+		if err := os.Symlink(header.Linkname, name); err != nil {
+			return err
+		}
+		return chown(name, header)
 	}
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.Perm())
 	if err != nil {
 		return err
 	}
-	if header.Uid != 0 || header.Gid != 0 {
-		// A file of the host base may have an owner that an ordinary user's sandbox cannot give.
-		if err = file.Chown(header.Uid, header.Gid); errors.Is(err, unix.EINVAL) {
-			err = nil
-		}
-	}
-	if err == nil {
+	if err = chown(name, header); err == nil {
 		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, buffer)
 	}
 	if err == nil && mode&^0o755 != 0 {
 		err = file.Chmod(mode) // The umask, a change of owner and a write each clear some bits.
 	}
 	return errors.Join(err, file.Close())
+}
+
+func chown(name string, header *tar.Header) error {
+	if header.Uid == 0 && header.Gid == 0 {
+		return nil
+	}
+	// A file of the host base may have an owner that an ordinary user's sandbox cannot give.
+	if err := os.Lchown(name, header.Uid, header.Gid); !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	return nil
 }
 
 func download(conn *wire.Conn, path string) error {

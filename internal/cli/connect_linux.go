@@ -22,7 +22,7 @@ func connect(args []string) error {
 	if err != nil || len(args) != 1 || !store.ValidID(args[0]) {
 		return errors.New("usage: run a sandbox's connect_command as it stands")
 	}
-	inside := agent.Client(store.Store(filepath.Dir(filepath.Dir(executable))).AgentSocket(args[0]))
+	inside := agent.At(store.Store(filepath.Dir(filepath.Dir(executable))).AgentSocket(args[0]))
 	run := pipedShell
 	if term.IsTerminal(syscall.Stdin) {
 		run = interactiveShell

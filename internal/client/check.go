@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -61,6 +62,32 @@ func (c *Client) onPlatform(limits driver.Problems) (problems driver.Problems) {
 	return problems
 }
 
+// CheckConflicts returns what would keep a sandbox from taking a spec, or from having a successor with it, where
+// the platform can tell without the network. sameBase means that the spec has the disk that the sandbox booted from.
+func (c *Client) CheckConflicts(ctx context.Context, id string, spec driver.Spec, sameBase bool) driver.Problems {
+	if checker, ok := c.platform.(driver.ConflictChecker); ok {
+		return checker.CheckConflicts(ctx, id, spec, sameBase)
+	}
+	return nil
+}
+
+// PlanURL returns the URL that a port will have, or "" if that is known only once it is published.
+func (c *Client) PlanURL(port driver.Port) string {
+	if planner, ok := c.platform.(driver.URLPlanner); ok {
+		return planner.PlanURL(port)
+	}
+	return ""
+}
+
+// ImageDigest identifies the build that a reference to a local image stands for now, or returns ErrNotFound.
+func (c *Client) ImageDigest(ctx context.Context, reference string) (string, error) {
+	inspector, err := implementation[driver.ImageInspector](c, driver.FeatureLocalImage)
+	if err != nil {
+		return "", err
+	}
+	return inspector.ImageDigest(ctx, reference)
+}
+
 // CheckRecipe returns each reason that the platform cannot build this template.
 func (c *Client) CheckRecipe(recipe driver.Recipe) driver.Problems {
 	capabilities := c.Capabilities(driver.BootTemplate)
@@ -68,7 +95,7 @@ func (c *Client) CheckRecipe(recipe driver.Recipe) driver.Problems {
 		return driver.Problems{{Attribute: "steps", Err: err}}
 	}
 	problems := c.Check(builderOf(recipe))
-	if capabilities.RecipeLimits != nil {
+	if _, native := c.nativeBuilder(recipe); native && capabilities.RecipeLimits != nil {
 		problems = append(problems, c.onPlatform(capabilities.RecipeLimits(recipe))...)
 	}
 	return problems

@@ -11,9 +11,6 @@ import (
 	"terraform-provider-sandbox/internal/client/driver"
 )
 
-// internalPrefix starts the names of the checkpoints behind templates and forks.
-const internalPrefix = "tf-internal-"
-
 var checkpointName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // CheckCheckpointName refuses a name that some platform would refuse or alter.
@@ -22,8 +19,8 @@ func CheckCheckpointName(name string) error {
 		return fmt.Errorf("%q is not a checkpoint name: use up to 63 letters, digits, dots, hyphens and underscores, "+
 			"starting with a letter or digit", name)
 	}
-	if strings.HasPrefix(name, internalPrefix) {
-		return fmt.Errorf("names that start with %q are reserved for templates and forks", internalPrefix)
+	if strings.HasPrefix(name, driver.InternalPrefix) {
+		return fmt.Errorf("names that start with %q are reserved for templates and forks", driver.InternalPrefix)
 	}
 	return nil
 }
@@ -129,7 +126,9 @@ func (c *Client) ListCheckpoints(ctx context.Context) ([]driver.Checkpoint, erro
 	}
 	all, err := checkpoints.ListCheckpoints(ctx)
 	slices.SortStableFunc(all, func(a, b driver.Checkpoint) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return slices.DeleteFunc(all, func(checkpoint driver.Checkpoint) bool { return strings.HasPrefix(checkpoint.Name, internalPrefix) }), err
+	return slices.DeleteFunc(all, func(checkpoint driver.Checkpoint) bool {
+		return strings.HasPrefix(checkpoint.Name, driver.InternalPrefix)
+	}), err
 }
 
 // DeleteCheckpoint deletes the capture referred to, and never one that has since taken its name.

@@ -51,7 +51,7 @@ func TestCreateAndResumeShareTheirSteps(t *testing.T) {
 }
 
 func TestALongerTTLResumesASandboxThatStoppedSinceThePlan(t *testing.T) {
-	rollout := client.Rollout{Change: &driver.Change{TTL: 2 * time.Hour, ExpiresAt: time.Now().Add(time.Hour)}}
+	rollout := client.Rollout{Changed: client.PartRecord, Change: driver.Change{TTL: 2 * time.Hour, ExpiresAt: time.Now().Add(time.Hour)}}
 	for stopsAt, want := range map[string][]string{"read": {"resume", "update ttl=0s"}, "update ttl=2h0m0s": {"update ttl=2h0m0s", "resume"}} {
 		m, c := newMemory()
 		id := create(t, c, driver.Spec{})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ type Command struct {
 	Argv      []string
 	Session   string
 	Workdir   string
+	User      string // It also owns the files.
 	Variables driver.Variables
 	Stdin     string
 	Timeout   time.Duration // Zero is none.
@@ -50,9 +52,16 @@ func (c *Client) Exec(ctx context.Context, id string, command Command) (Result, 
 	if command.Session != "" {
 		c.secrets.forget(id) // Another run may have started it, with secrets of its own.
 	}
+	command.Files = slices.Clone(command.Files)
+	for index, file := range command.Files {
+		command.Files[index].Owner = cmp.Or(file.Owner, command.User)
+	}
 	runner, err := c.runner(ctx, id, command.Variables.SecretValues())
 	if err == nil {
-		err = c.upload(ctx, id, command.Files)
+		err = c.checkUsers(ctx, id, command)
+	}
+	if err == nil {
+		err = c.upload(ctx, id, command.Files, false)
 	}
 	if err != nil {
 		return Result{}, err
@@ -72,13 +81,25 @@ func (c *Client) Exec(ctx context.Context, id string, command Command) (Result, 
 	return result, err
 }
 
+// checkUsers refuses a user or an owner where an older version would act as root in its place.
+func (c *Client) checkUsers(ctx context.Context, id string, command Command) error {
+	if command.User == "" && !slices.ContainsFunc(command.Files, func(file driver.File) bool { return file.Owner != "" }) {
+		return nil
+	}
+	if sandbox, err := c.platform.Get(ctx, id); err != nil || !sandbox.Outdated {
+		return driver.IgnoreNotFound(err)
+	}
+	return driver.WithAttribute("user", driver.ErrOutdated)
+}
+
 func runOrFollow(ctx context.Context, runner process.Runner, session string, command Command) (driver.Exit, error) {
 	options := process.Options{
 		Timeout: command.Timeout, AllowedExitCodes: command.AllowedExitCodes, Stdout: command.Stdout, Stderr: command.Stderr,
 	}
 	if command.Session == "" {
 		started := driver.Process{
-			Session: session, Argv: command.Argv, Workdir: command.Workdir, Variables: command.Variables, Detached: command.Detach,
+			Session: session, Argv: command.Argv, Workdir: command.Workdir, User: command.User,
+			Variables: command.Variables, Detached: command.Detach,
 		}
 		if command.Stdin != "" {
 			started.Stdin = strings.NewReader(command.Stdin)

@@ -19,6 +19,8 @@ type Expectation struct {
 	ExpiresAt time.Time
 	OnExpiry  driver.ExpiryAction
 	Services  []string
+	// Revision is that of the latest deployment that the caller knows of.
+	Revision string
 }
 
 func (e Expectation) pastDeadline() bool {
@@ -45,12 +47,12 @@ func (c *Client) Refresh(ctx context.Context, id string, expected Expectation) (
 	switch {
 	case expected.Expired():
 		sandbox.Status = driver.StatusExpired
-	case sandbox.Status == driver.StatusRunning && len(expected.Services) > 0 && c.Supports(driver.FeatureServiceStatus):
-		dead, err := c.anyServiceDead(ctx, id, expected.Services)
+	case sandbox.Status == driver.StatusRunning:
+		degraded, err := c.degraded(ctx, sandbox, expected)
 		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, driver.ErrNotRunning) {
 			return driver.Sandbox{}, err
 		}
-		if dead {
+		if degraded {
 			sandbox.Status = driver.StatusDegraded
 		}
 	}
@@ -79,11 +81,19 @@ func (c *Client) readStatus(ctx context.Context, id string, expected Expectation
 
 func (c *Client) forgetListing() { c.listing.Forget(struct{}{}) }
 
-func (c *Client) anyServiceDead(ctx context.Context, id string, names []string) (bool, error) {
+// degraded reports whether a running sandbox needs an apply: a service has died, or it is not as the caller last left it.
+func (c *Client) degraded(ctx context.Context, sandbox driver.Sandbox, expected Expectation) (bool, error) {
+	if unknown, err := c.hasOtherRevision(ctx, sandbox, expected.Revision); unknown || err != nil {
+		return unknown, err
+	}
+	if drifted := sandbox.Drifted && !sandbox.Outdated; drifted || len(expected.Services) == 0 || !c.Supports(driver.FeatureServiceStatus) {
+		return drifted, nil
+	}
 	processes, err := implementation[driver.Processes](c, driver.FeatureServiceStatus)
 	if err != nil {
 		return false, err
 	}
-	sessions, err := processes.Sessions(ctx, id)
-	return err == nil && slices.ContainsFunc(names, func(name string) bool { return !process.LatestRun(sessions, name).Running }), err
+	sessions, err := processes.Sessions(ctx, sandbox.ID)
+	dead := func(name string) bool { return !process.LatestRun(sessions, name).Running }
+	return err == nil && slices.ContainsFunc(expected.Services, dead), err
 }

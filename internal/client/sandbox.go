@@ -72,7 +72,7 @@ func (c *Client) fork(ctx context.Context, spec driver.Spec) (driver.Sandbox, er
 	if err != nil {
 		return driver.Sandbox{}, err
 	}
-	checkpoint, err := checkpoints.Capture(ctx, spec.Boot.ForkOf, internalPrefix+"fork-"+driver.RandomName(16), nil)
+	checkpoint, err := checkpoints.Capture(ctx, spec.Boot.ForkOf, driver.InternalPrefix+"fork-"+driver.RandomName(16), nil)
 	var sandbox driver.Sandbox
 	if err = driver.WithAttribute(string(driver.BootFork), err); err == nil {
 		spec.Boot = driver.Boot{Kind: driver.BootCheckpoint, Checkpoint: checkpoint.Ref()}

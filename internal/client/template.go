@@ -6,21 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/process"
-	"terraform-provider-sandbox/internal/support/wait"
 )
 
 // builderOf returns the sandbox in which a recipe is built.
 func builderOf(recipe driver.Recipe) driver.Spec {
 	spec := driver.Spec{
-		Name: driver.RoleBuilder, Workdir: recipe.Workdir, Setup: recipe.Steps, Disposable: true,
+		Name: driver.RoleBuilder, Workdir: recipe.Workdir, Files: recipe.Files, Disposable: true,
 		Variables: driver.Variables{Plain: recipe.Variables, References: recipe.References},
 	}
 	if recipe.Image != "" {
-		spec.Boot = driver.Boot{Kind: driver.BootImage, Image: recipe.Image}
+		spec.Boot = driver.Boot{Kind: driver.BootImage, Image: recipe.Image, ImageDigest: recipe.ImageDigest}
 	}
 	return spec
 }
@@ -43,22 +41,35 @@ func (c *Client) buildTemplate(ctx context.Context, recipe driver.Recipe, again 
 	return err
 }
 
-// ForgetTemplate drops a recipe from the cache, where the platform allows it.
-func (c *Client) ForgetTemplate(ctx context.Context, recipe driver.Recipe) error {
-	if _, native := c.platform.(driver.TemplateBuilder); native {
+// ForgetTemplate drops a recipe from the cache, where the platform allows it. The steps that a successor shares stay.
+func (c *Client) ForgetTemplate(ctx context.Context, recipe driver.Recipe, successor *driver.Recipe) error {
+	if _, native := c.nativeBuilder(recipe); native {
 		return nil
 	}
-	return c.DeleteCheckpoint(ctx, driver.CheckpointRef{Name: c.cacheName(recipe)})
+	if c.capabilities.CaptureTime == 0 {
+		return c.DeleteCheckpoint(ctx, driver.CheckpointRef{Name: c.cacheName(recipe)})
+	}
+	return c.forgetSteps(ctx, recipe, successor)
+}
+
+// nativeBuilder returns the platform's own builder, if it has one that can build a recipe.
+func (c *Client) nativeBuilder(recipe driver.Recipe) (driver.TemplateBuilder, bool) {
+	builder, ok := c.platform.(driver.TemplateBuilder)
+	return builder, ok && len(recipe.Files) == 0
+}
+
+func (c *Client) cacheID(recipe driver.Recipe) string {
+	recipe.Image = cmp.Or(recipe.Image, c.capabilities.DefaultImage)
+	return recipe.ID()
 }
 
 func (c *Client) cacheName(recipe driver.Recipe) string {
-	recipe.Image = cmp.Or(recipe.Image, c.capabilities.DefaultImage)
-	return internalPrefix + recipe.ID()
+	return driver.InternalPrefix + c.cacheID(recipe)
 }
 
 // prepareTemplate builds a recipe if the cache lacks it or again is set, and returns how to boot from it.
 func (c *Client) prepareTemplate(ctx context.Context, recipe driver.Recipe, again bool) (driver.Boot, error) {
-	if native, ok := c.platform.(driver.TemplateBuilder); ok {
+	if native, ok := c.nativeBuilder(recipe); ok {
 		recipe.Steps = slices.Clone(recipe.Steps)
 		for index, step := range recipe.Steps {
 			recipe.Steps[index] = process.StepCommand(step)
@@ -94,15 +105,7 @@ func (c *Client) buildLocked(
 		return cached, err
 	}
 
-	spec := builderOf(recipe)
-	spec.Labels = map[string]string{driver.RoleLabel: driver.RoleBuilder, driver.CheckpointLabel: name}
-	if deadline, set := ctx.Deadline(); set {
-		spec.Lifetime.TTL = time.Until(deadline).Round(time.Minute) + 2*wait.GracePeriod
-	}
-	var built driver.Checkpoint
-	builder, err := c.create(ctx, spec, "steps")
-	if err == nil {
-		built, err = checkpoints.Capture(ctx, builder.ID, name, replaces)
-	}
-	return built, errors.Join(err, c.discard(ctx, builder.ID))
+	b := &build{Client: c, store: checkpoints, recipe: recipe}
+	built, err := b.run(ctx, name, replaces, again)
+	return built, errors.Join(err, c.discard(ctx, b.builder))
 }

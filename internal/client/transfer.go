@@ -25,7 +25,8 @@ func (e *DownloadError) Error() string {
 	return fmt.Sprintf("downloading %s from the sandbox to %s failed: %v", e.Path, e.Destination, e.cause)
 }
 
-func (c *Client) upload(ctx context.Context, id string, entries []driver.File) error {
+// upload sends file blocks. If recorded is set, a manifest goes with them, for a later redeploy.
+func (c *Client) upload(ctx context.Context, id string, entries []driver.File, recorded bool) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -33,13 +34,24 @@ func (c *Client) upload(ctx context.Context, id string, entries []driver.File) e
 	if err != nil {
 		return err
 	}
-	err = files.Pipe(
-		func(tar io.Writer) error { return files.WriteTar(tar, entries) },
-		func(tar io.Reader) error { return transfers.Upload(ctx, id, tar) })
-	if err != nil {
-		return driver.WithAttribute("file", fmt.Errorf("sending files: %w", err))
+	var upload *files.Upload
+	if recorded {
+		upload, err = files.NewChanges(ctx, entries, files.Manifest{Sandbox: id})
+	} else {
+		upload, err = files.NewUpload(ctx, entries)
 	}
-	return nil
+	if err == nil {
+		defer upload.Close()
+		err = files.Pipe(upload.WriteTar, func(tar io.Reader) error { return transfers.Upload(ctx, id, tar) })
+	}
+	return sendingFailed(err)
+}
+
+func sendingFailed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return driver.WithAttribute("file", fmt.Errorf("sending files: %w", err))
 }
 
 func (c *Client) download(ctx context.Context, id string, download Download) (skipped []string, err error) {

@@ -14,6 +14,7 @@ type Platform struct {
 	Name        string
 	Description string
 	Settings    []Setting
+	Blocks      []Block
 	// TokenVariables, if set in the environment, suggest that the user meant this platform.
 	TokenVariables []string
 	Capabilities   func(driver.BootKind) driver.Capabilities
@@ -29,7 +30,15 @@ type Setting struct {
 	Check       func(string) error
 }
 
-// Settings holds the values of a block's arguments by name. One that is empty takes its default.
+// Block is a block within a platform's.
+type Block struct {
+	Name        string
+	Description string
+	Settings    []Setting
+}
+
+// Settings holds the values of a platform's arguments by name, and those of an inner block as "block.name".
+// One that is empty takes its default.
 type Settings map[string]string
 
 // Options is what a driver knows of the program that it is part of.

@@ -27,10 +27,21 @@ var All = []Platform{
 				Check: image.Check},
 			{Name: "runtime", Description: "The name or path of the OCI runtime. Default: `runc`."},
 		},
+		Blocks: []Block{{
+			Name: "ingress",
+			Description: "One HTTP listener for the public ports of all the store's sandboxes, which routes by host name. " +
+				"TLS and sign-in belong to a proxy in front. Default: none, so ports stay on loopback.",
+			Settings: []Setting{
+				{Name: "listen", Description: "The address and port, such as `0.0.0.0:8080`. The block needs it.", Check: local.CheckListen},
+				{Name: "url", Description: "Where visitors reach the listener, with `*` for a port's `subdomain`. " +
+					"Default: `http://*.localhost` and the port of `listen`.", Check: local.CheckIngressURL},
+			},
+		}},
 		Open: func(s Settings, options Options) (driver.Platform, error) {
 			return local.New(local.Config{
 				Directory: s["directory"], Environment: s["environment"], DefaultImage: s["default_image"],
-				Runtime: s["runtime"], Executable: options.Executable, UserAgent: options.userAgent(),
+				Runtime: s["runtime"], IngressListen: s["ingress.listen"], IngressURL: s["ingress.url"],
+				Executable: options.Executable, UserAgent: options.userAgent(),
 			})
 		},
 	},

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// stopGrace is how long a command has between TERM and KILL.
-	stopGrace = 3 * time.Second
+	// commandGrace is how long a command has between TERM and KILL.
+	commandGrace = 3 * time.Second
 	// stopTimeout is how long a platform has to confirm that a command stopped.
-	stopTimeout = 15 * time.Second
+	stopTimeout = 12 * time.Second
 )
 
 // Runner runs processes in one sandbox.
@@ -64,7 +64,7 @@ func (r Runner) Follow(ctx context.Context, handle driver.Handle, options Option
 	tail := output.NewTail(errorTailBytes)
 	stdout := r.Mask(io.MultiWriter(tail, cmp.Or(options.Stdout, io.Discard)))
 	stderr := r.Mask(io.MultiWriter(tail, cmp.Or(options.Stderr, io.Discard)))
-	exit, err := waitOrStop(ctx, handle, options.Timeout, stdout, stderr)
+	exit, err := waitOrStop(ctx, handle, options.Timeout, commandGrace, stdout, stderr)
 	err = cmp.Or(err, errors.Join(stdout.Flush(), stderr.Flush()))
 	allowed := options.AllowedExitCodes
 	if allowed == nil {
@@ -88,13 +88,20 @@ func (r Runner) Mask(to io.Writer) *output.Masker {
 	return masker
 }
 
-// RunSteps runs the elements of an attribute in order, up to the first that fails. The error points
-// at the step and does not quote it, since its text may hold a sensitive value.
+// RunSteps runs the elements of an attribute in order, up to the first that fails.
 func (r Runner) RunSteps(ctx context.Context, attribute string, steps []string) error {
-	for index, step := range steps {
-		if _, err := r.Run(ctx, driver.Process{Argv: Step(step)}, Options{}); err != nil {
-			return driver.WithAttribute(fmt.Sprint(attribute, ".", index), fmt.Errorf("step %d of %d: %w", index+1, len(steps), err))
+	for index := range steps {
+		if err := r.RunStep(ctx, attribute, steps, index); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// RunStep runs one of them. The error points at the step and does not quote it, since its text may hold a sensitive value.
+func (r Runner) RunStep(ctx context.Context, attribute string, steps []string, index int) error {
+	if _, err := r.Run(ctx, driver.Process{Argv: Step(steps[index])}, Options{}); err != nil {
+		return driver.WithAttribute(fmt.Sprint(attribute, ".", index), fmt.Errorf("step %d of %d: %w", index+1, len(steps), err))
 	}
 	return nil
 }
@@ -102,7 +109,7 @@ func (r Runner) RunSteps(ctx context.Context, attribute string, steps []string) 
 var errTimedOut = errors.New("timed out")
 
 // waitOrStop waits for a process, and stops all that it started at the timeout or when ctx ends.
-func waitOrStop(ctx context.Context, handle driver.Handle, timeout time.Duration, stdout, stderr io.Writer) (driver.Exit, error) {
+func waitOrStop(ctx context.Context, handle driver.Handle, timeout, grace time.Duration, stdout, stderr io.Writer) (driver.Exit, error) {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errTimedOut)
@@ -124,11 +131,11 @@ func waitOrStop(ctx context.Context, handle driver.Handle, timeout time.Duration
 	case <-ctx.Done():
 	}
 
-	defer time.AfterFunc(stopTimeout, abandon).Stop()
+	defer time.AfterFunc(grace+stopTimeout, abandon).Stop()
 	_ = handle.Signal(waiting, driver.SignalTerm)
 	select {
 	case <-ended:
-	case <-time.After(stopGrace):
+	case <-time.After(grace):
 	}
 	// Descendants may outlive the process itself.
 	killErr := handle.Signal(waiting, driver.SignalKill)

@@ -19,7 +19,9 @@ func NormalizeScript(text string) string {
 }
 
 // runFromFile saves a script where no capture holds it, and runs an interpreter on it.
-const runFromFile = `file=$1; (umask 077; printf %s "$2" >"$file.$$") && mv "$file.$$" "$file" || exit 126; shift 2; exec "$@" "$file"`
+// If another user has saved the same script, this one keeps a copy of its own.
+const runFromFile = `set -- "$1.$$" "$@"; (umask 077; printf %s "$3" >"$1") || exit 126; ` +
+	`if mv -f "$1" "$2" 2>/dev/null; then set -- "$@" "$2"; else set -- "$@" "$1"; fi; shift 3; exec "$@"`
 
 // Script returns the argv that runs a user's script: under the interpreter that its "#!" line names, or else /bin/sh.
 func Script(text string) []string {

@@ -1,25 +1,26 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/support/output"
-	"terraform-provider-sandbox/internal/support/wait"
 )
 
 const (
-	// settleTime is how long a service with no ready command must stay up to count as started.
-	settleTime       = 250 * time.Millisecond
-	firstProbeDelay  = 10 * time.Millisecond
-	longestProbeWait = 2 * time.Second
-	probeTimeout     = 30 * time.Second
-	// missingProbeTime is how long a ready command may fail to be found, before that is taken for a typo.
-	missingProbeTime = 10 * time.Second
+	// StopGrace is how long a service has between its stop signal and KILL.
+	StopGrace = 10 * time.Second
+	// headStart is how far a service with no ready check is ahead of the next one.
+	headStart = 10 * time.Millisecond
 )
 
 // LatestRun returns a service's newest session, or a zero one.
@@ -32,26 +33,56 @@ func LatestRun(sessions []driver.Session, service string) driver.Session {
 	return driver.Session{}
 }
 
-// StartServices starts services in order, each once the one before is ready. It skips those that run in sessions.
+// StartServices starts services in order, each once the one before has passed its ready check, if it has one.
+// It skips those that run in sessions, and returns once all are ready.
 func (r Runner) StartServices(ctx context.Context, services []driver.Service, sessions []driver.Session) error {
+	starting, ctx := errgroup.WithContext(ctx)
 	for position, service := range services {
 		if LatestRun(sessions, service.Name).Running {
 			continue
 		}
-		if err := r.startService(ctx, driver.OrderedService{Service: service, Position: position}); err != nil {
-			return driver.WithAttribute(driver.BlockPath("service", position, "name"), fmt.Errorf("service %q: %w", service.Name, err))
+		turn := make(chan struct{})
+		passTurn := sync.OnceFunc(func() { close(turn) })
+		starting.Go(func() error {
+			err := r.startService(ctx, driver.OrderedService{Service: service, Position: position}, func() {
+				if !service.HasReadyCheck() {
+					time.AfterFunc(headStart, passTurn)
+				}
+			})
+			if err != nil {
+				return serviceError(position, service, err)
+			}
+			passTurn()
+			return nil
+		})
+		select {
+		case <-turn:
+		case <-ctx.Done():
+			return cmp.Or(starting.Wait(), context.Cause(ctx))
 		}
 	}
-	return nil
+	return starting.Wait()
 }
 
-func (r Runner) startService(ctx context.Context, service driver.OrderedService) error {
-	process := driver.Process{Session: driver.ServiceSession(service.Name), Argv: service.Argv, Detached: true, Service: &service}
-	handle, err := r.Processes.Start(ctx, r.SandboxID, process)
+func serviceError(position int, service driver.Service, err error) error {
+	return &driver.AttributeError{
+		Attribute: driver.BlockPath("service", position, "name"), Err: fmt.Errorf("service %q: %w", service.Name, err),
+	}
+}
+
+func (r Runner) startService(ctx context.Context, service driver.OrderedService, onStart func()) error {
+	if service.RunsImageCommand() {
+		return r.awaitChecks(ctx, service.Service) // It is the platform's main process.
+	}
+	handle, err := r.Processes.Start(ctx, r.SandboxID, driver.Process{
+		Session: driver.ServiceSession(service.Name), Argv: service.Argv, Workdir: service.Workdir, User: service.User,
+		Detached: true, Service: &service,
+	})
 	if err != nil {
 		return err
 	}
 	defer handle.Close()
+	onStart()
 
 	tail := output.NewTail(errorTailBytes)
 	stdout, stderr := r.Mask(tail), r.Mask(tail)
@@ -72,7 +103,7 @@ func (r Runner) startService(ctx context.Context, service driver.OrderedService)
 		return fmt.Errorf("it must keep running in the foreground, but %w", &ExitError{Code: exit.Code, Output: lastLines(tail)})
 	case readyErr == nil:
 		return nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.Is(readyErr, errUnhealthy):
 		return fmt.Errorf("not ready: %w\n\nThe service still runs%s", readyErr, quoteOutput(lastLines(tail)))
 	case errors.Is(readyErr, context.Canceled):
 		return waitErr
@@ -80,42 +111,47 @@ func (r Runner) startService(ctx context.Context, service driver.OrderedService)
 	return readyErr
 }
 
-// awaitSettled checks that a service still runs after a moment. If it has ended, this waits for
-// the watcher of its output to see that and end ctx.
-func (r Runner) awaitSettled(ctx context.Context, service string) error {
-	if err := wait.Sleep(ctx, settleTime); err != nil {
-		return err
+// StopService ends a service and all that it started. One that does not run is no error.
+func (r Runner) StopService(ctx context.Context, service string, sessions []driver.Session) error {
+	if stopper, ok := r.Processes.(driver.ServiceStopper); ok {
+		return stopper.StopService(ctx, r.SandboxID, service)
 	}
-	sessions, err := r.Processes.Sessions(ctx, r.SandboxID)
-	if session := LatestRun(sessions, service); session.Name != "" && !session.Running {
-		<-ctx.Done()
-		return context.Cause(ctx)
-	}
-	if errors.Is(err, errors.ErrUnsupported) {
+	run := LatestRun(sessions, service)
+	if !run.Running {
 		return nil
 	}
-	return err
+	handle, err := r.Processes.Attach(ctx, r.SandboxID, run.Name)
+	if err != nil {
+		return driver.IgnoreNotFound(err)
+	}
+	defer handle.Close()
+	if _, err := waitOrStop(ctx, handle, time.Nanosecond, StopGrace, io.Discard, io.Discard); err != nil && !errors.Is(err, errTimedOut) {
+		return fmt.Errorf("stopping service %q: %w", service, err)
+	}
+	return nil
 }
 
-func (r Runner) awaitReady(ctx context.Context, service driver.Service) error {
-	if service.ReadyCommand == "" {
-		return r.awaitSettled(ctx, service.Name)
-	}
-	lastFailure := errors.New("did not finish")
-	for delay, began := firstProbeDelay, time.Now(); ; delay = min(delay+delay/4, longestProbeWait) {
-		_, err := r.Run(ctx, driver.Process{Argv: Script(service.ReadyCommand)}, Options{Timeout: probeTimeout})
-		exit, exited := errors.AsType[*ExitError](err)
-		_, timedOut := errors.AsType[*TimeoutError](err)
-		switch {
-		case exited && exit.Code == notFoundCode && time.Since(began) > missingProbeTime:
-			return fmt.Errorf("ready_command names a program that the sandbox lacks: it %w", err)
-		case exited || timedOut:
-			lastFailure = err
-		case err == nil || ctx.Err() == nil:
-			return err
+// ApplyImage gives the services that have no command the image's own. A user and a working directory that the sandbox
+// sets win over the image's, as does a ready check over its health check.
+func ApplyImage(spec driver.Spec, image *driver.ImageCommand) ([]driver.Service, error) {
+	services := slices.Clone(spec.Services)
+	for position, service := range services {
+		if image == nil || !service.RunsImageCommand() {
+			continue
 		}
-		if err := wait.Sleep(ctx, delay); err != nil {
-			return fmt.Errorf("%w. On its last try, ready_command %s", err, lastFailure.Error())
+		if service.Args == nil {
+			service.Args = image.Cmd
 		}
+		if service.Argv, service.Args = slices.Concat(image.Entrypoint, service.Args), nil; len(service.Argv) == 0 {
+			return nil, serviceError(position, service, errors.New("it has no command, and the sandbox's base has no ENTRYPOINT or CMD: "+
+				"set command or argv. A template or checkpoint from the first version of the provider has none until it is replaced"))
+		}
+		service.User = cmp.Or(service.User, spec.User, image.User)
+		service.Workdir, service.StopSignal = cmp.Or(spec.Workdir, image.Workdir, "/"), cmp.Or(image.StopSignal, string(driver.SignalTerm))
+		if !service.HasReadyCheck() {
+			service.Health = image.Health
+		}
+		services[position] = service
 	}
+	return services, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/driver"
 )
 
@@ -26,6 +27,7 @@ const (
 	replaces      effect = "A change replaces the resource."
 	runsAgain     effect = "A change runs the command again."
 	capturesAgain effect = "A change captures again, in place."
+	buildsAgain   effect = "A change builds again, in place."
 	inPlace       effect = "Changes in place."
 	stateOnly     effect = "Changes in place, in state only."
 	// writeOnly is for what no plan can see.
@@ -54,8 +56,10 @@ type argument[Model, Spec any] struct {
 	// same reports whether two values mean the same. By default they do if they are known and toSpec makes the same of them.
 	same func(ctx context.Context, plan, state Model) bool
 	// inPlaceIf limits inPlace to some changes. The rest replace.
-	inPlaceIf func(plan, state Model, capabilities driver.Capabilities) bool
-	// toChange is how a sandbox's driver gets a change in place.
+	inPlaceIf func(ctx context.Context, plan, state Model, capabilities driver.Capabilities) bool
+	// part is what a change in place is to a sandbox's client.
+	part client.Part
+	// toChange is how the driver gets a change of client.PartRecord.
 	toChange func(Model, *driver.Change)
 	// hash is the argument's part in a sandbox's spec_hash, as hashField returns it.
 	hash func(context.Context, Model) types.String
@@ -131,13 +135,31 @@ func (all arguments[Model, Spec]) changed(ctx context.Context, plan, state Model
 }
 
 // needingNew returns the paths of those changed arguments that call for a new resource.
-func (all arguments[Model, Spec]) needingNew(plan, state Model, capabilities driver.Capabilities) (paths path.Paths) {
+func (all arguments[Model, Spec]) needingNew(ctx context.Context, plan, state Model, capabilities driver.Capabilities) (paths path.Paths) {
 	for _, a := range all {
-		if a.onChange.needsNew() || a.inPlaceIf != nil && !a.inPlaceIf(plan, state, capabilities) {
+		if a.onChange.needsNew() || a.inPlaceIf != nil && !a.inPlaceIf(ctx, plan, state, capabilities) {
 			paths = append(paths, path.Root(a.name))
 		}
 	}
 	return paths
+}
+
+// parts returns what the arguments are to a sandbox's client.
+func (all arguments[Model, Spec]) parts() (parts client.Part) {
+	for _, a := range all {
+		parts |= a.part
+	}
+	return parts
+}
+
+// restore gives the arguments that belong to some parts the values that another model has.
+func (all arguments[Model, Spec]) restore(model *Model, from Model, parts client.Part) {
+	to, recorded := fieldsOf(model), fieldsOf(&from)
+	for _, a := range all {
+		if a.part.Has(parts) {
+			to[a.name].Set(recorded[a.name])
+		}
+	}
 }
 
 // change returns what a driver is told of a model in an update.
@@ -185,19 +207,27 @@ func hashField[T any](ctx context.Context, key string, value T, from attr.Value)
 	return types.StringValue(fmt.Sprintf("%q:%s", key, encoded))
 }
 
-// valuesOf returns a model's fields by the names of their attributes.
-func valuesOf[Model any](model Model) map[string]attr.Value {
-	values := map[string]attr.Value{}
+// fieldsOf returns a model's fields by the names of their attributes.
+func fieldsOf[Model any](model *Model) map[string]reflect.Value {
+	found := map[string]reflect.Value{}
 	var collect func(fields reflect.Value)
 	collect = func(fields reflect.Value) {
 		for index := range fields.NumField() {
 			if field := fields.Type().Field(index); field.Anonymous {
 				collect(fields.Field(index))
 			} else if field.IsExported() {
-				values[field.Tag.Get("tfsdk")], _ = reflect.TypeAssert[attr.Value](fields.Field(index))
+				found[field.Tag.Get("tfsdk")] = fields.Field(index)
 			}
 		}
 	}
-	collect(reflect.ValueOf(model))
+	collect(reflect.ValueOf(model).Elem())
+	return found
+}
+
+func valuesOf[Model any](model Model) map[string]attr.Value {
+	values := map[string]attr.Value{}
+	for name, field := range fieldsOf(&model) {
+		values[name], _ = reflect.TypeAssert[attr.Value](field)
+	}
 	return values
 }

@@ -90,12 +90,13 @@ func requireRules[Model, Spec any](t *testing.T, of resource.Resource, all argum
 func TestEveryArgumentHasARule(t *testing.T) {
 	// A source and its exclusions count through source_hash, and the rest only describe another resource.
 	throughHash := []string{"file.source", "file.exclude"}
-	requireRules(t, &sandboxResource{}, sandboxArguments(), append(throughHash, "template.id", "fork_of.allowed_egress")...)
+	requireRules(t, &sandboxResource{}, sandboxArguments(), append(throughHash, "template.id", "template.file", "fork_of.allowed_egress")...)
 	requireRules(t, &execResource{}, execArguments(), throughHash...)
 	requireRules(t, &templateResource{}, templateArguments())
+	requireRules(t, &volumeResource{}, volumeArguments())
 	requireRules(t, &checkpointResource{}, checkpointArguments())
 	for _, declared := range sandboxArguments() {
-		assert.Equal(t, declared.onChange == inPlace, declared.toChange != nil, "%s changes in place only if the driver is told", declared.name)
+		assert.Equal(t, declared.onChange == inPlace, declared.part != 0, "%s changes in place only if the client is told", declared.name)
 		assert.True(t, declared.toSpec != nil || declared.hash != nil, "%s reaches neither the driver nor the hash", declared.name)
 	}
 }

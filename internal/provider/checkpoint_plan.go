@@ -109,7 +109,7 @@ func (r *checkpointResource) ModifyPlan(ctx context.Context, request resource.Mo
 	if !request.State.Raw.IsNull() {
 		kept, _ = read[checkpointModel](ctx, request.State, diagnostics)
 		kept.capturedFrom = recall[string](ctx, request.Private, capturedFromKey)
-		captures = !kept.imported() && len(checkpointArguments().changed(ctx, plan, kept).needingNew(plan, kept, driver.Capabilities{})) > 0
+		captures = !kept.imported() && len(checkpointArguments().changed(ctx, plan, kept).needingNew(ctx, plan, kept, driver.Capabilities{})) > 0
 	}
 	plan.location, plan.ID, plan.CreatedAt = kept.location, kept.ID, kept.CreatedAt
 	if plan.Name.IsNull() {

@@ -84,11 +84,7 @@ func (r *checkpointResource) Read(ctx context.Context, request resource.ReadRequ
 	ctx, cancel := limitRead(ctx)
 	defer cancel()
 	var err error
-	if importing {
-		state.location, err = r.locate(ctx)
-	} else {
-		err = r.confirm(ctx, state.location, state.ID)
-	}
+	state.location, err = r.locateOrConfirm(ctx, state.location, state.ID)
 	var checkpoint driver.Checkpoint
 	if err == nil {
 		checkpoint, err = r.client.Checkpoint(ctx, state.ref())

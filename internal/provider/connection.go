@@ -28,7 +28,8 @@ type connection struct {
 	// client is nil while the platform is unknown.
 	client *client.Client
 	// settled means that the platform's settings are known, so the client may call it.
-	settled bool
+	settled       bool
+	defaultLabels types.Map
 	// refreshed holds the sandboxes, and built the templates, that this plan or apply has refreshed or built.
 	refreshed, built *idSet
 }
@@ -100,6 +101,14 @@ func (c connection) confirm(ctx context.Context, recorded location, id types.Str
 	}
 	return fmt.Errorf("%w: this resource lives on %s, and the provider is set to %s. Point the provider back and destroy it there, "+
 		`or forget it with "terraform state rm" or "tofu state rm"`, errElsewhere, recorded.place(), pointed)
+}
+
+// locateOrConfirm returns where a resource lives: as state has it, or for one that is being imported, where the provider points.
+func (c connection) locateOrConfirm(ctx context.Context, recorded location, id types.String) (location, error) {
+	if recorded.Platform.IsNull() {
+		return c.locate(ctx)
+	}
+	return recorded, c.confirm(ctx, recorded, id)
 }
 
 // leftElsewhere turns errElsewhere into a warning, for a resource that can be made again and so must block no run.

@@ -11,21 +11,28 @@ import (
 
 var platformCapabilities = sync.OnceValue(platforms.Capabilities)
 
-// supportedOn lists, for the manual, the platforms that have all of some features.
-func supportedOn(features ...driver.Feature) string {
+// platformsThat lists, for the manual, the platforms that pass a test.
+func platformsThat(passes func(driver.Capabilities) bool) string {
 	var names []string
 	for _, platform := range platformCapabilities() {
-		if !slices.ContainsFunc(features, func(feature driver.Feature) bool { return !platform.Supports(feature) }) {
+		if passes(platform) {
 			names = append(names, platform.Platform)
 		}
 	}
 	switch len(names) {
 	case len(platforms.All):
-		return "Platforms: all."
+		return "all"
 	case 0:
-		return "Platforms: none."
+		return "none"
 	}
-	return "Platforms: " + codeList(names) + "."
+	return codeList(names)
+}
+
+// supportedOn lists the platforms that have all of some features.
+func supportedOn(features ...driver.Feature) string {
+	return "Platforms: " + platformsThat(func(platform driver.Capabilities) bool {
+		return !slices.ContainsFunc(features, func(feature driver.Feature) bool { return !platform.Supports(feature) })
+	}) + "."
 }
 
 func codeList(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }

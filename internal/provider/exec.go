@@ -24,6 +24,7 @@ type commandModel struct {
 	Argv             types.List   `tfsdk:"argv"`
 	Session          types.String `tfsdk:"session"`
 	Workdir          types.String `tfsdk:"workdir"`
+	User             types.String `tfsdk:"user"`
 	Variables        types.Map    `tfsdk:"variables"`
 	Secrets          types.Map    `tfsdk:"variables_wo"`
 	Stdin            types.String `tfsdk:"stdin"`
@@ -44,7 +45,7 @@ func checkDownloadPath(text string) error {
 func (a commandModel) validate(ctx context.Context, diagnostics *diag.Diagnostics, alsoNeedsWaiting ...choice) {
 	root := path.Empty()
 	exactlyOne(diagnostics, root, choice{"command", a.Command}, choice{"argv", a.Argv}, choice{"session", a.Session})
-	for _, onlyAtStart := range []choice{{"workdir", a.Workdir}, {"variables", a.Variables},
+	for _, onlyAtStart := range []choice{{"workdir", a.Workdir}, {"user", a.User}, {"variables", a.Variables},
 		{"variables_wo", a.Secrets}, {"stdin", a.Stdin}, {"detach", ifTrue(a.Detach)}} {
 		atMostOne(diagnostics, root, choice{"session", a.Session}, onlyAtStart)
 	}

@@ -76,6 +76,11 @@ func commandArguments() execArgumentList {
 			toSpec:    func(_ context.Context, m execModel, c *client.Command) { c.Workdir = cleanPath(m.Workdir) },
 		},
 		{
+			name: "user", about: "A name, `uid` or `uid:gid` to run as, which also owns the files that are sent.", byDefault: "the sandbox's",
+			attribute: userAttribute(),
+			toSpec:    func(_ context.Context, m execModel, c *client.Command) { c.User = m.User.ValueString() },
+		},
+		{
 			name: "variables", about: "Environment variables to add to the sandbox's, as literal text.", byDefault: "none",
 			attribute: optionalMap(variablesOf(checkText)),
 			toSpec:    func(_ context.Context, m execModel, c *client.Command) { c.Variables.Plain = stringMap(m.Variables) },

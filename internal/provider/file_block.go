@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"golang.org/x/sync/singleflight"
 
@@ -26,6 +28,8 @@ type fileModel struct {
 	Source     types.String `tfsdk:"source"`
 	Exclude    types.List   `tfsdk:"exclude"`
 	SourceHash types.String `tfsdk:"source_hash"`
+	Owner      types.String `tfsdk:"owner"`
+	Git        types.String `tfsdk:"git"`
 }
 
 func fileBlock() *schema.ListNestedBlock {
@@ -37,9 +41,14 @@ func fileBlock() *schema.ListNestedBlock {
 		},
 		"mode": schema.StringAttribute{
 			MarkdownDescription: "Octal permissions, for every file sent. Default: `0644`, or `0755` for a source that is executable, less " +
-				"the readers that the source or the overwritten file does not have. An overwritten file keeps its owner.",
+				"the readers that the source or the overwritten file does not have.",
 			Optional: true, Validators: parses(files.ParseMode),
 		},
+		"owner": described(userAttribute(), "Who owns the files, and the directories that are made, written as `user` is. "+
+			"Default: `user`, else root, and then an overwritten file keeps its owner."),
+		"git": described(optionalText([]validator.String{stringvalidator.OneOf(string(driver.GitFiles), string(driver.GitClone))}),
+			"For a `source` in a repository. `files` sends what git tracks, whatever its name, and the untracked files that neither git "+
+				"nor the defaults leave out. `clone` sends a clone of `HEAD` with its history, and no remote or credentials. Default: git is not asked."),
 		"content": schema.StringAttribute{MarkdownDescription: "The file's text, which state holds. Set this or `source`.", Optional: true},
 		"source": schema.StringAttribute{
 			MarkdownDescription: "A file or directory on the machine that runs Terraform. Links inside a directory are sent as links.",
@@ -62,7 +71,8 @@ func fileBlock() *schema.ListNestedBlock {
 func (f fileModel) entry() driver.File {
 	return driver.File{
 		Path: f.Path.ValueString(), Mode: parsed(f.Mode, files.ParseMode), Content: f.Content.ValueString(),
-		Source: f.Source.ValueString(), Exclude: stringList(f.Exclude),
+		Source: f.Source.ValueString(), Exclude: stringList(f.Exclude), SourceHash: f.SourceHash.ValueString(),
+		Owner: f.Owner.ValueString(), Git: driver.GitMode(f.Git.ValueString()),
 	}
 }
 
@@ -75,17 +85,19 @@ func fileEntries(ctx context.Context, list types.List) (entries []driver.File) {
 
 // hashedFile is a file block's part in spec_hash.
 type hashedFile struct {
-	Path       string   `json:"path"`
-	Mode       uint32   `json:"mode,omitempty"`
-	Content    string   `json:"content,omitempty"`
-	SourceHash string   `json:"source_hash,omitempty"`
-	Exclude    []string `json:"exclude,omitempty"`
+	Path       string         `json:"path"`
+	Mode       uint32         `json:"mode,omitempty"`
+	Content    string         `json:"content,omitempty"`
+	SourceHash string         `json:"source_hash,omitempty"`
+	Exclude    []string       `json:"exclude,omitempty"`
+	Owner      string         `json:"owner,omitempty"`
+	Git        driver.GitMode `json:"git,omitempty"`
 }
 
 func hashedFiles(ctx context.Context, list types.List) (hashed []hashedFile) {
 	for _, file := range blocks[fileModel](ctx, list) {
 		entry := file.entry()
-		hashed = append(hashed, hashedFile{entry.Path, entry.Mode, entry.Content, file.SourceHash.ValueString(), entry.Exclude})
+		hashed = append(hashed, hashedFile{entry.Path, entry.Mode, entry.Content, entry.SourceHash, entry.Exclude, entry.Owner, entry.Git})
 	}
 	return hashed
 }
@@ -102,13 +114,13 @@ func sameFiles(ctx context.Context, plan, state types.List) bool {
 			planned.Path, recorded.Path = files.Target(planned), files.Target(recorded)
 		}
 		// A hash that the provider made covers what exclude leaves, and one that the configuration gives does not.
-		sameExclusions := slices.Equal(planned.Exclude, recorded.Exclude)
+		sameExclusions := slices.Equal(planned.Exclude, recorded.Exclude) && planned.Git == recorded.Git
 		if !sameExclusions && planned.Source != "" {
 			sum, _ := files.Hash(planned)
 			sameExclusions = sum == b.SourceHash.ValueString()
 		}
 		return cleanPath(textOrNull(planned.Path)) == cleanPath(textOrNull(recorded.Path)) && planned.Mode == recorded.Mode &&
-			planned.Content == recorded.Content && a.SourceHash.Equal(b.SourceHash) && sameExclusions
+			planned.Content == recorded.Content && planned.Owner == recorded.Owner && a.SourceHash.Equal(b.SourceHash) && sameExclusions
 	})
 }
 
@@ -121,6 +133,11 @@ func validateFiles(ctx context.Context, list types.List, diagnostics *diag.Diagn
 		exactlyOne(diagnostics, at, choice{"content", file.Content}, choice{"source", file.Source})
 		atMostOne(diagnostics, at, choice{"content", file.Content}, choice{"exclude", file.Exclude})
 		atMostOne(diagnostics, at, choice{"content", file.Content}, choice{"source_hash", file.SourceHash})
+		atMostOne(diagnostics, at, choice{"content", file.Content}, choice{"git", file.Git})
+		if file.Git.ValueString() == string(driver.GitClone) && (!file.Exclude.IsNull() || !file.Mode.IsNull()) {
+			diagnostics.AddAttributeError(at.AtName("git"), "Conflicting arguments",
+				`A clone is sent as git makes it: leave exclude and mode out, or use git = "files".`)
+		}
 		if !file.Content.IsNull() && !file.Content.IsUnknown() && strings.HasSuffix(file.Path.ValueString(), "/") {
 			diagnostics.AddAttributeError(at.AtName("path"), "Invalid path",
 				"The path ends in a slash, and content needs a file: add the file's name.")
@@ -139,10 +156,12 @@ func hashFiles(ctx context.Context, list types.List, unset func(types.String) bo
 			continue
 		}
 		hash := types.StringUnknown()
-		if entry := file.entry(); fullyKnown(ctx, file.Source, file.Exclude) {
-			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q", entry.Source, entry.Exclude), func() (any, error) { return files.Hash(entry) })
+		if entry := file.entry(); fullyKnown(ctx, file.Source, file.Exclude, file.Git) {
+			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q%q", entry.Source, entry.Exclude, entry.Git), func() (any, error) { return files.Hash(entry) })
 			if text, _ := sum.(string); err == nil {
 				hash = types.StringValue(text)
+			} else if _, fromGit := errors.AsType[*files.GitError](err); fromGit {
+				failed(diagnostics, "Cannot read the source", driver.WithAttribute(driver.BlockPath("file", index, "git"), err))
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				diagnostics.AddAttributeError(path.Root("file").AtListIndex(index).AtName("source"), "Cannot read the source",
 					err.Error()+": make it readable, or exclude it.")

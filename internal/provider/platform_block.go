@@ -9,8 +9,18 @@ import (
 
 // platformBlock is a block, since Terraform silently drops a misspelt key of a nested attribute.
 func platformBlock(platform platforms.Platform) schema.SingleNestedBlock {
-	block := schema.SingleNestedBlock{MarkdownDescription: platform.Description, Attributes: map[string]schema.Attribute{}}
-	for _, setting := range platform.Settings {
+	block := settingsBlock(platform.Description, platform.Settings)
+	for _, inner := range platform.Blocks {
+		block.Blocks[inner.Name] = settingsBlock(inner.Description, inner.Settings)
+	}
+	return block
+}
+
+func settingsBlock(description string, settings []platforms.Setting) schema.SingleNestedBlock {
+	block := schema.SingleNestedBlock{
+		MarkdownDescription: description, Attributes: map[string]schema.Attribute{}, Blocks: map[string]schema.Block{},
+	}
+	for _, setting := range settings {
 		attribute := schema.StringAttribute{MarkdownDescription: setting.Description, Optional: true, Sensitive: setting.Sensitive}
 		if setting.Check != nil {
 			attribute.Validators = checks(setting.Check)
@@ -24,8 +34,14 @@ func platformBlock(platform platforms.Platform) schema.SingleNestedBlock {
 func settingsOf(block types.Object) platforms.Settings {
 	settings := platforms.Settings{}
 	for name, value := range block.Attributes() {
-		text, _ := value.(types.String)
-		settings[name] = text.ValueString()
+		switch value := value.(type) {
+		case types.String:
+			settings[name] = value.ValueString()
+		case types.Object:
+			for inner, text := range settingsOf(value) {
+				settings[name+"."+inner] = text
+			}
+		}
 	}
 	return settings
 }

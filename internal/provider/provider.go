@@ -45,9 +45,13 @@ func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, re
 				Optional:   true,
 				Validators: []validator.String{stringvalidator.OneOf(platforms.Names()...)},
 			},
+			"default_labels": schema.MapAttribute{
+				MarkdownDescription: "Labels for every sandbox and volume, under their own `labels`. Default: none.",
+				ElementType:         types.StringType, Optional: true,
+			},
 			"reference_values": schema.MapAttribute{
 				MarkdownDescription: "Values for `variable_references` by `Service.VAR`, on platforms that cannot resolve references. " +
-					"They are read when a sandbox boots and never stored, so a change replaces nothing. Default: none.",
+					"They are read when a sandbox boots or gets new secrets, and never stored, so a change replaces nothing. Default: none.",
 				ElementType: types.StringType, Optional: true, Sensitive: true,
 				Validators: []validator.Map{eachValue(checkText)},
 			},
@@ -61,11 +65,12 @@ func (p *sandboxProvider) Schema(_ context.Context, _ provider.SchemaRequest, re
 
 func (p *sandboxProvider) Configure(ctx context.Context, request provider.ConfigureRequest, response *provider.ConfigureResponse) {
 	var name types.String
-	var references types.Map
+	var references, labels types.Map
 	var withBlocks []string
 	blocks := map[string]types.Object{}
 	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("platform"), &name)...)
 	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("reference_values"), &references)...)
+	response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root("default_labels"), &labels)...)
 	for _, platform := range platforms.All {
 		var block types.Object
 		response.Diagnostics.Append(request.Config.GetAttribute(ctx, path.Root(platform.Name), &block)...)
@@ -77,7 +82,7 @@ func (p *sandboxProvider) Configure(ctx context.Context, request provider.Config
 		return
 	}
 
-	shared := connection{refreshed: &idSet{}, built: &idSet{}}
+	shared := connection{defaultLabels: labels, refreshed: &idSet{}, built: &idSet{}}
 	if !name.IsUnknown() {
 		platform, err := platforms.Choose(name.ValueString(), withBlocks)
 		if err != nil {
@@ -104,6 +109,7 @@ func (p *sandboxProvider) Resources(context.Context) []func() resource.Resource 
 		func() resource.Resource { return &templateResource{} },
 		func() resource.Resource { return &checkpointResource{} },
 		func() resource.Resource { return &execResource{} },
+		func() resource.Resource { return &volumeResource{} },
 	}
 }
 
@@ -114,6 +120,7 @@ func (p *sandboxProvider) DataSources(context.Context) []func() datasource.DataS
 		func() datasource.DataSource { return &sandboxListDataSource{} },
 		func() datasource.DataSource { return &checkpointDataSource{} },
 		func() datasource.DataSource { return &checkpointListDataSource{} },
+		func() datasource.DataSource { return &volumeDataSource{} },
 		func() datasource.DataSource { return sbxenvDataSource{} },
 	}
 }

@@ -24,8 +24,8 @@ type forkModel struct {
 // bootSource completes the declaration of one of the sources of a disk. Its base stands for the disk's contents in
 // spec_hash, and its meaning, if it has one, does so in a comparison. Each is null while the argument is.
 func bootSource(
-	a argument[sandboxModel, driver.Spec], base, meaning func(context.Context, sandboxModel) types.String,
-) argument[sandboxModel, driver.Spec] {
+	a sandboxArgument, base, meaning func(context.Context, sandboxModel) types.String,
+) sandboxArgument {
 	if meaning == nil {
 		meaning = base
 	}
@@ -60,34 +60,48 @@ func bootArguments() sandboxArgumentList {
 	return sandboxArgumentList{imageArgument(), templateArgument(), checkpointArgument(), forkArgument()}
 }
 
-func imageArgument() argument[sandboxModel, driver.Spec] {
+func imageArgument() sandboxArgument {
 	return bootSource(
-		argument[sandboxModel, driver.Spec]{
+		sandboxArgument{
 			name: string(driver.BootImage), byDefault: "the platform's own base",
-			about:     "An OCI image to boot. Its entrypoint is not run. Set at most one of `image`, `template`, `checkpoint` and `fork_of`.",
-			attribute: optionalText(checks(image.Check)),
+			about: "An OCI image to boot. Its command runs only as a `service`. " + localImagesText() +
+				" Set at most one of `image`, `template`, `checkpoint` and `fork_of`.",
+			attribute: optionalText(checks(image.CheckAny)),
 			toSpec: func(_ context.Context, m sandboxModel, s *driver.Spec) {
 				if !m.Image.IsNull() {
-					s.Boot = driver.Boot{Kind: driver.BootImage, Image: m.Image.ValueString()}
+					s.Boot = driver.Boot{Kind: driver.BootImage, Image: m.Image.ValueString(), ImageDigest: m.localDigest().ValueString()}
 				}
 			},
 		},
-		func(_ context.Context, m sandboxModel) types.String { return m.Image },
+		func(_ context.Context, m sandboxModel) types.String { return configuredOr(m.localDigest(), m.Image) },
 		func(_ context.Context, m sandboxModel) types.String {
-			if full := parsed(m.Image, image.FullName); full != "" {
-				return types.StringValue(full)
-			}
-			return m.Image
+			return configuredOr(m.localDigest(), configuredOr(textOrNull(parsed(m.Image, image.FullName)), m.Image))
 		})
 }
 
-func templateArgument() argument[sandboxModel, driver.Spec] {
-	recipe := map[string]schema.Attribute{"id": schema.StringAttribute{MarkdownDescription: "The hash of the recipe.", Optional: true}}
+// localDigest is null unless the image is one whose builds a plan tells apart.
+func (m sandboxModel) localDigest() types.String {
+	if driver.IsLocalImage(m.Image.ValueString()) {
+		return m.ImageDigest
+	}
+	return types.StringNull()
+}
+
+func templateArgument() sandboxArgument {
+	file := fileBlock().NestedObject.Attributes
+	file["source_hash"] = described(optionalText(nil), "Stands for the source's contents.")
+	recipe := map[string]schema.Attribute{
+		"id":           described(optionalText(nil), "The hash of the recipe."),
+		"image_digest": described(optionalText(nil), "The ID of an image from an archive or the Docker daemon."),
+	}
 	for _, a := range recipeArguments() {
+		if a.block != nil {
+			a.attribute = schema.ListNestedAttribute{Optional: true, NestedObject: schema.NestedAttributeObject{Attributes: file}}
+		}
 		recipe[a.name] = described(a.attribute, a.about)
 	}
 	return bootSource(
-		argument[sandboxModel, driver.Spec]{
+		sandboxArgument{
 			name: string(driver.BootTemplate), byDefault: "none",
 			about:      "A `sandbox_template` to boot: the resource itself, not its `id`. It is built again if the platform's cache has lost it.",
 			attribute:  schema.SingleNestedAttribute{Optional: true, Attributes: recipe},
@@ -111,9 +125,9 @@ func templateArgument() argument[sandboxModel, driver.Spec] {
 		})
 }
 
-func checkpointArgument() argument[sandboxModel, driver.Spec] {
+func checkpointArgument() sandboxArgument {
 	return bootSource(
-		argument[sandboxModel, driver.Spec]{
+		sandboxArgument{
 			name: string(driver.BootCheckpoint), byDefault: "none",
 			about: "A checkpoint to boot: the resource, the data source, or `{ name = \"...\" }`. " +
 				"Files carry over; variables, network and lifetime do not.",
@@ -133,11 +147,11 @@ func checkpointArgument() argument[sandboxModel, driver.Spec] {
 		func(ctx context.Context, m sandboxModel) types.String { return m.checkpointKey(ctx) }, nil)
 }
 
-func forkArgument() argument[sandboxModel, driver.Spec] {
+func forkArgument() sandboxArgument {
 	source := sourceAttribute()
 	source.Attributes["allowed_egress"] = described(optionalList(nil), "The source's. If that restricts it, the fork must state its own.")
 	return bootSource(
-		argument[sandboxModel, driver.Spec]{
+		sandboxArgument{
 			name: string(driver.BootFork), byDefault: "none",
 			about: "A running sandbox to copy: the resource itself, or `{ id = \"...\" }`. Files carry over; variables, network and lifetime " +
 				"do not. A fork of a sandbox with `allowed_egress` must state its own.",

@@ -7,20 +7,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/formats/reference"
 	"terraform-provider-sandbox/internal/process"
 	"terraform-provider-sandbox/internal/support/files"
 )
-
-const secretsChangeNote = "A change of names replaces the resource; for a change of values, raise `variables_wo_version`."
-
-type serviceModel struct {
-	Name         types.String `tfsdk:"name"`
-	Command      types.String `tfsdk:"command"`
-	Argv         types.List   `tfsdk:"argv"`
-	ReadyCommand types.String `tfsdk:"ready_command"`
-}
 
 func argvAttribute() schema.ListAttribute {
 	return optionalList(append(eachElement(checkText), listvalidator.SizeAtLeast(1)))
@@ -43,21 +35,33 @@ func scripts(list types.List) (normalized []string) {
 
 func contentArguments() sandboxArgumentList {
 	return sandboxArgumentList{
-		{
+		redeployed(client.PartContents, sandboxArgument{
 			name: "file", about: "A file or directory to write before `setup`.", byDefault: "none",
 			block:    fileBlock(),
 			features: needs(driver.FeatureFiles),
 			toSpec:   func(ctx context.Context, m sandboxModel, s *driver.Spec) { s.Files = fileEntries(ctx, m.Files) },
-			onChange: replaces,
 			same: func(ctx context.Context, plan, state sandboxModel) bool {
 				return sameFiles(ctx, plan.Files, state.Files)
 			},
 			hash: func(ctx context.Context, m sandboxModel) types.String {
 				return hashField(ctx, "files", hashedFiles(ctx, m.Files), m.Files)
 			},
-		},
+		}),
 		{
-			name: "workdir", about: "The directory in which commands run, made if it is missing.", byDefault: "the template's, else the base's",
+			name: "user", byDefault: "root",
+			about: "A name, `uid` or `uid:gid` that its base has. It runs `setup`, services and commands, with its `HOME` and groups, " +
+				"and owns the files that are sent.",
+			attribute: userAttribute(),
+			features:  needs(driver.FeatureUser),
+			toSpec:    func(_ context.Context, m sandboxModel, s *driver.Spec) { s.User = m.User.ValueString() },
+			onChange:  replaces,
+			hash: func(ctx context.Context, m sandboxModel) types.String {
+				return hashField(ctx, "user", m.User.ValueString(), m.User)
+			},
+		},
+		mountArgument(),
+		{
+			name: "workdir", about: "The directory in which commands run, made if it is missing.", byDefault: "the template's, else the image's, else the user's home",
 			attribute: optionalText(checks(files.CheckPath)),
 			features:  needs(driver.FeatureWorkdir),
 			toSpec:    func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Workdir = cleanPath(m.Workdir) },
@@ -78,17 +82,16 @@ func contentArguments() sandboxArgumentList {
 				return hashField(ctx, "setup", stringList(m.Setup), m.Setup)
 			},
 		},
-		{
+		redeployed(client.PartContents, sandboxArgument{
 			name: "variables", about: "Environment variables for every command, as literal text. State holds them.", byDefault: "none",
 			attribute: optionalMap(variablesOf(checkText)),
 			features:  needs(driver.FeatureVariables),
 			toSpec:    func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Variables.Plain = stringMap(m.Variables) },
-			onChange:  replaces,
 			hash: func(ctx context.Context, m sandboxModel) types.String {
 				return hashField(ctx, "variables", stringMap(m.Variables), m.Variables)
 			},
-		},
-		{
+		}),
+		redeployed(client.PartSecrets, sandboxArgument{
 			name: "variable_references", byDefault: "none",
 			about: "Variables whose values come from `Service.VAR`, `shared.VAR`, or text that holds `$${{Service.VAR}}`. " +
 				"The platform resolves them, or else the provider's `reference_values`.",
@@ -100,11 +103,10 @@ func contentArguments() sandboxArgumentList {
 					s.Variables.References[name] = reference.Braced(text)
 				}
 			},
-			onChange: replaces,
 			hash: func(ctx context.Context, m sandboxModel) types.String {
 				return hashField(ctx, "variable_references", stringMap(m.References), m.References)
 			},
-		},
+		}),
 		{
 			name: "variables_wo", about: "Secret variables, which no state, plan or capture holds, and which are masked in all output.",
 			byDefault:  "none",
@@ -112,46 +114,16 @@ func contentArguments() sandboxArgumentList {
 			features:   needs(driver.FeatureSecrets),
 			toSpec:     func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Variables.Secret = stringMap(m.Secrets) },
 			onChange:   writeOnly,
-			changeNote: secretsChangeNote,
+			changeNote: "A change of names does what one of `variables_wo_version` does; for a change of values, raise that.",
 		},
-		{
+		redeployed(client.PartSecrets, sandboxArgument{
 			name: "variables_wo_version", about: "Stands for the values of the write-only arguments.", byDefault: "none",
 			attribute: schema.Int64Attribute{Optional: true},
 			features:  needs(driver.FeatureSecrets),
-			onChange:  replaces,
+			inPlaceIf: secretsChangeInPlace,
 			hash: func(ctx context.Context, m sandboxModel) types.String {
 				return hashField(ctx, "variables_wo_version", m.SecretsVersion.ValueInt64(), m.SecretsVersion)
 			},
-		},
-		serviceArgument(),
-	}
-}
-
-func serviceArgument() argument[sandboxModel, driver.Spec] {
-	return argument[sandboxModel, driver.Spec]{
-		name: "service", byDefault: "none",
-		about: "A process that keeps running, started in order after `setup`, and stopped in reverse. " +
-			"One that ends before it is ready fails create.",
-		block: blockOf(map[string]schema.Attribute{
-			"name": schema.StringAttribute{
-				MarkdownDescription: "Its name, unique in the sandbox.", Required: true,
-				Validators: checks(matching(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`, "a service name", "up to 32 letters, digits, hyphens and underscores")),
-			},
-			"command": described(optionalText(checks(checkNotBlank)), "A script that stays in the foreground. Set this or `argv`."),
-			"argv":    described(argvAttribute(), "A program and its arguments, run with no shell."),
-			"ready_command": described(optionalText(checks(checkNotBlank)),
-				"A script that is tried until it exits 0, or has not been found for ten seconds. "+
-					"Default: the service is ready once it has run for a quarter of a second."),
 		}),
-		features: needs(driver.FeatureService),
-		toSpec: func(ctx context.Context, m sandboxModel, s *driver.Spec) {
-			for _, service := range blocks[serviceModel](ctx, m.Services) {
-				s.Services = append(s.Services, driver.Service{
-					Name: service.Name.ValueString(), Argv: argvOf(service.Command, service.Argv),
-					ReadyCommand: process.NormalizeScript(service.ReadyCommand.ValueString()),
-				})
-			}
-		},
-		onChange: replaces,
 	}
 }

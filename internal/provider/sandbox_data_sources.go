@@ -21,8 +21,9 @@ func foundSandboxAttributes() map[string]schema.Attribute {
 		"region":          foundText("Where it runs, on a platform that has regions."),
 		"expires_at":      foundText("Its deadline, in RFC 3339, where it has one that the platform reports."),
 		"ttl_enforcement": foundText("What ends it if nobody destroys it: `deadline`, `idle` or `none`. Null where the platform does not say."),
-		"private_network": schema.BoolAttribute{MarkdownDescription: "Whether it is on the scope's private network.", Computed: true},
+		"private_network": schema.BoolAttribute{MarkdownDescription: "Whether it is on a private network.", Computed: true},
 		"private_address": foundText("Its address there, on a platform that gives one."),
+		"private_host":    foundText("What a peer dials: its host name, or else that address."),
 		"urls":            foundTexts("The URL of each public port, by its number."),
 		"connect_command": foundText("What a person types to get a shell in it, on a platform that has a way."),
 	})

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -27,6 +28,7 @@ type foundSandbox struct {
 	TTLEnforcement types.String `tfsdk:"ttl_enforcement"`
 	PrivateNetwork types.Bool   `tfsdk:"private_network"`
 	PrivateAddress types.String `tfsdk:"private_address"`
+	PrivateHost    types.String `tfsdk:"private_host"`
 	URLs           types.Map    `tfsdk:"urls"`
 	ConnectCommand types.String `tfsdk:"connect_command"`
 }
@@ -37,13 +39,16 @@ func newFoundSandbox(sandbox driver.Sandbox, where location) foundSandbox {
 		Status: types.StringValue(string(sandbox.Status)), Region: textOrNull(sandbox.Region),
 		CreatedAt: timeValue(sandbox.CreatedAt), ExpiresAt: timeValue(sandbox.ExpiresAt), TTLEnforcement: textOrNull(string(sandbox.Enforcement)),
 		PrivateNetwork: types.BoolValue(sandbox.Private), PrivateAddress: textOrNull(sandbox.PrivateAddress),
-		URLs: urlsValue(sandbox.URLs), ConnectCommand: textOrNull(sandbox.ConnectCommand),
+		PrivateHost: privateHostOf(sandbox),
+		URLs:        urlsValue(sandbox.URLs), ConnectCommand: textOrNull(sandbox.ConnectCommand),
 	}
 }
 
 type sandboxModel struct {
 	foundSandbox
-	SpecHash types.String `tfsdk:"spec_hash"`
+	SpecHash    types.String `tfsdk:"spec_hash"`
+	AllLabels   types.Map    `tfsdk:"all_labels"`
+	ImageDigest types.String `tfsdk:"image_digest"`
 
 	Image          types.String  `tfsdk:"image"`
 	Template       types.Object  `tfsdk:"template"`
@@ -53,9 +58,10 @@ type sandboxModel struct {
 	CPU            types.Float64 `tfsdk:"cpu"`
 	Memory         types.String  `tfsdk:"memory"`
 
-	TTL         types.String `tfsdk:"ttl"`
-	OnExpiry    types.String `tfsdk:"on_expiry"`
-	IdleTimeout types.String `tfsdk:"idle_timeout"`
+	TTL           types.String `tfsdk:"ttl"`
+	OnExpiry      types.String `tfsdk:"on_expiry"`
+	IdleTimeout   types.String `tfsdk:"idle_timeout"`
+	RenewTriggers types.Map    `tfsdk:"renew_triggers"`
 
 	Variables      types.Map    `tfsdk:"variables"`
 	References     types.Map    `tfsdk:"variable_references"`
@@ -69,14 +75,40 @@ type sandboxModel struct {
 	Setup          types.List   `tfsdk:"setup"`
 	Files          types.List   `tfsdk:"file"`
 	Services       types.List   `tfsdk:"service"`
+	User           types.String `tfsdk:"user"`
+	Mounts         types.List   `tfsdk:"mount"`
+	Redeploy       types.List   `tfsdk:"redeploy"`
 
-	AllowedEgress types.List `tfsdk:"allowed_egress"`
-	Ports         types.List `tfsdk:"public_port"`
+	AllowedEgress types.List   `tfsdk:"allowed_egress"`
+	Ports         types.List   `tfsdk:"public_port"`
+	Hostname      types.String `tfsdk:"hostname"`
+	NetworkName   types.String `tfsdk:"network_name"`
 
 	Timeouts timeouts.Value `tfsdk:"timeouts"`
 
-	// isolation is the class that the sandbox has, for a model that is read from state.
+	// For a model that is read from state, isolation is the class that the sandbox has, and observed what its refresh saw.
 	isolation driver.Isolation
+	observed  observation
+}
+
+// labels returns all_labels, which state from the first release lacks.
+func (m sandboxModel) labels() types.Map {
+	if m.AllLabels.IsNull() {
+		return m.Labels
+	}
+	return m.AllLabels
+}
+
+// renews reports whether a plan starts the lifetime again, or may once its values are known.
+func (m sandboxModel) renews(ctx context.Context, state sandboxModel) bool {
+	return !sameTexts(ctx, m.RenewTriggers, state.RenewTriggers)
+}
+
+func privateHostOf(sandbox driver.Sandbox) types.String {
+	if !sandbox.Private {
+		return types.StringNull()
+	}
+	return textOrNull(cmp.Or(sandbox.Hostname, sandbox.PrivateAddress))
 }
 
 // withSecretsOf returns a plan with the write-only values, which only the configuration has. All else must come
@@ -118,18 +150,22 @@ func (m sandboxModel) expectation(ctx context.Context) client.Expectation {
 }
 
 // fill sets each computed value that a plan left unknown.
-func (m *sandboxModel) fill(sandbox driver.Sandbox) {
+func (m *sandboxModel) fill(ctx context.Context, sandbox driver.Sandbox) {
 	for field, value := range map[*types.String]types.String{
 		&m.ID: textOrNull(sandbox.ID), &m.Status: textOrNull(string(sandbox.Status)), &m.Region: textOrNull(sandbox.Region),
 		&m.CreatedAt: timeValue(sandbox.CreatedAt), &m.ExpiresAt: timeValue(sandbox.ExpiresAt),
 		&m.PrivateAddress: textOrNull(sandbox.PrivateAddress), &m.ConnectCommand: textOrNull(sandbox.ConnectCommand),
+		&m.PrivateHost: privateHostOf(sandbox), &m.ImageDigest: textOrNull(sandbox.ImageDigest),
 	} {
 		if field.IsUnknown() {
 			*field = value
 		}
 	}
-	if m.URLs.IsUnknown() {
+	if !fullyKnown(ctx, m.URLs) {
 		m.URLs = urlsValue(sandbox.URLs)
+	}
+	if m.SpecHash.IsUnknown() {
+		m.SpecHash = sandboxArguments().hash(ctx, *m)
 	}
 }
 

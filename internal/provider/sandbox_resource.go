@@ -1,10 +1,8 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -39,17 +37,14 @@ func (r *sandboxResource) Create(ctx context.Context, request resource.CreateReq
 	}
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultCreateTimeout)
 	defer cancel()
-	spec := sandboxArguments().spec(ctx, plan.withSecretsOf(config))
 	var err error
-	if plan.location, err = r.locate(ctx); failed(diagnostics, summary, errors.Join(err, checkSources(spec.Files))) {
+	if plan.location, err = r.locate(ctx); failed(diagnostics, summary, errors.Join(err, checkSources(fileEntries(ctx, plan.Files)))) {
 		return
 	}
-	if plan.SpecHash.IsUnknown() {
-		plan.Files = hashFiles(ctx, plan.Files, types.String.IsUnknown, diagnostics)
-		plan.SpecHash = sandboxArguments().hash(ctx, plan)
+	if plan.Files = hashFiles(ctx, plan.Files, types.String.IsUnknown, diagnostics); diagnostics.HasError() {
+		return
 	}
-
-	sandbox, err := r.client.Create(ctx, spec)
+	sandbox, err := r.client.Create(ctx, sandboxArguments().spec(ctx, plan.withSecretsOf(config)))
 	failed(diagnostics, summary, err)
 	if sandbox.ID == "" {
 		return
@@ -59,7 +54,7 @@ func (r *sandboxResource) Create(ctx context.Context, request resource.CreateReq
 		sandbox.ExpiresAt = plan.lifetime().Deadline(sandbox.CreatedAt)
 	}
 	warnOf(sandbox, diagnostics)
-	plan.fill(sandbox)
+	plan.fill(ctx, sandbox)
 	remember(ctx, response.Private, isolationKey, sandbox.Isolation, diagnostics)
 	diagnostics.Append(response.State.Set(ctx, plan)...)
 	setIdentity(ctx, response.Identity, plan.ID, diagnostics)
@@ -85,7 +80,9 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	if err == nil && importing {
 		sandbox, err = r.client.Get(ctx, state.ID.ValueString())
 	} else if err == nil {
-		sandbox, err = r.client.Refresh(ctx, state.ID.ValueString(), state.expectation(ctx))
+		expected := state.expectation(ctx)
+		expected.Revision = recall[string](ctx, request.Private, revisionKey)
+		sandbox, err = r.client.Refresh(ctx, state.ID.ValueString(), expected)
 	}
 	if errors.Is(err, driver.ErrNotFound) {
 		response.State.RemoveResource(ctx)
@@ -101,28 +98,24 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 	if sandbox.Status == driver.StatusRunning && recall[resumption](ctx, request.Private, resumptionKey).Unfinished {
 		sandbox.Status = driver.StatusStopped
 	}
+	if seen := observe(sandbox, importing, diagnostics); seen != recall[observation](ctx, request.Private, observationKey) {
+		remember(ctx, response.Private, observationKey, seen, diagnostics)
+	}
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
 	if importing {
 		state.adopt(ctx, sandbox, r.client.Capabilities(driver.BootDefault))
 		setIdentity(ctx, response.Identity, state.ID, diagnostics)
+		state.Labels = r.ownLabels(sandbox.Labels)
+		revision, _ := r.client.Revision(ctx, sandbox)
+		remember(ctx, response.Private, revisionKey, revision, diagnostics)
+	} else if state.AllLabels.IsNull() {
+		// The first release's state lacks these.
+		state.AllLabels, state.PrivateHost = mapValue(stringMap(state.Labels)), state.PrivateAddress
 	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
 		return
 	}
 	state.Status, state.ExpiresAt = status, expiresAt
 	diagnostics.Append(response.State.Set(ctx, state)...)
-}
-
-// adopt sets all that a platform can tell of a sandbox that was made elsewhere.
-func (m *sandboxModel) adopt(ctx context.Context, sandbox driver.Sandbox, capabilities driver.Capabilities) {
-	m.foundSandbox = newFoundSandbox(sandbox, m.location)
-	m.Labels = mapOrNull(sandbox.Labels) // As a configuration with none has it.
-	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))
-	m.IsolationClass, m.Image = types.StringValue(string(cmp.Or(sandbox.Isolation, capabilities.Isolation))), textOrNull(sandbox.Image)
-	ports := []portModel{}
-	for _, number := range slices.Sorted(maps.Keys(sandbox.URLs)) {
-		ports = append(ports, portModel{Number: numberOrNull(number)})
-	}
-	m.Ports, _ = types.ListValueFrom(ctx, m.Ports.ElementType(ctx), ports)
 }
 
 // confirmSandbox gives driver.ErrNotFound for a sandbox that lives elsewhere and is past its deadline.

@@ -20,12 +20,15 @@ import (
 // stateVersion is the version of every resource's state.
 const stateVersion = 1
 
-type sandboxArgumentList = arguments[sandboxModel, driver.Spec]
+type (
+	sandboxArgument     = argument[sandboxModel, driver.Spec]
+	sandboxArgumentList = arguments[sandboxModel, driver.Spec]
+)
 
 // sandboxArguments is built on first use, since every sandbox's agent runs this binary's start-up too.
 // The order of the arguments that have a hash is part of spec_hash.
 var sandboxArguments = sync.OnceValue(func() sandboxArgumentList {
-	return slices.Concat(identityArguments(), bootArguments(), contentArguments(), vendorArguments(),
+	return slices.Concat(identityArguments(), bootArguments(), contentArguments(), serviceArguments(), vendorArguments(),
 		sizeArguments(), lifetimeArguments(), networkArguments())
 })
 
@@ -40,10 +43,10 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 func sandboxOutputs() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"id": computedText("The platform's ID for the sandbox."),
-		"status": computedText("`running`; `degraded` (a service has died) or `stopped`, which the next apply mends; " +
-			"or `expired`, `failed` or `creating`, which it replaces."),
-		"spec_hash": computedText("A hash of what shapes the disk: the base, kits, files, `workdir`, `setup`, `variables`, the text of " +
-			"references and `variables_wo_version`. It holds no secret, and is the same after an expiry."),
+		"status": computedText("`running`; `degraded` (a service has died, or it differs from the last apply) or `stopped`, " +
+			"which the next apply mends; or `expired`, `failed` or `creating`, which it replaces."),
+		"spec_hash": computedText("A hash of what shapes the disk: the base, kits, files, `user`, `workdir`, `setup`, `variables`, " +
+			"the text of references and `variables_wo_version`. It holds no secret, and is the same after an expiry."),
 		"created_at":      computedText("When it was created, in RFC 3339."),
 		"expires_at":      computedText("When `ttl` ends, in RFC 3339. Null if it has no deadline."),
 		"ttl_enforcement": computedText("What ends it if nobody destroys it: `deadline`, `idle` (only a time without activity) or `none`."),
@@ -53,8 +56,14 @@ func sandboxOutputs() map[string]schema.Attribute {
 			ElementType: types.StringType, Computed: true,
 		},
 		"urls": schema.MapAttribute{
-			MarkdownDescription: "The URL of each `public_port`, by its number.", ElementType: types.StringType, Computed: true,
+			MarkdownDescription: "The URL of each `public_port`, by its number. The plan knows it where the configuration decides it.",
+			ElementType:         types.StringType, Computed: true,
 		},
+		"all_labels": allLabelsAttribute(),
+		"private_host": computedText("What a peer dials: `hostname`, which the plan knows, or else `private_address`. " +
+			supportedOn(driver.FeaturePrivateAddress)),
+		"image_digest": computedText("The digest of the image under its disk, or the ID of one from an archive or the Docker daemon. " +
+			supportedOn(driver.FeatureImageDigest)),
 		"region": computedText("Where it runs. Null where the platform has no regions. " + supportedOn(driver.FeatureRegion)),
 		"private_address": computedText("Its address on the private network. Null where the platform gives none. " +
 			supportedOn(driver.FeaturePrivateAddress)),

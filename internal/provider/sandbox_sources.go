@@ -30,31 +30,39 @@ func missingSources(ctx context.Context, list types.List) (missing []string) {
 // of a destroy, which a plan error would block. It leaves the hash unknown in the plan, for the apply to verify, and
 // returns the files as they are to be compared.
 func deferMissingSources(ctx context.Context, plan *sandboxModel, config, state sandboxModel, missing []string) (compared types.List) {
-	planned, assumed := plan.Files.Elements(), plan.Files.Elements()
-	recorded := blocks[fileModel](ctx, state.Files)
-	for index, file := range blocks[fileModel](ctx, config.Files) {
-		if index < len(recorded) && file.SourceHash.IsNull() && slices.Contains(missing, file.Source.ValueString()) &&
-			file.Source.Equal(recorded[index].Source) && file.Exclude.Equal(recorded[index].Exclude) {
-			planned[index] = withAttribute(ctx, planned[index], "source_hash", types.StringUnknown())
-			assumed[index] = withAttribute(ctx, assumed[index], "source_hash", recorded[index].SourceHash)
+	plan.Files, compared = assumeSources(ctx, plan.Files, config.Files, state.Files, func(file fileModel) bool {
+		return file.SourceHash.IsNull() && slices.Contains(missing, file.Source.ValueString())
+	})
+	return compared
+}
+
+// assumeSources returns planned file blocks twice: with unknown hashes, and with the recorded ones,
+// for each configured block whose source is missing and is the one in state.
+func assumeSources(ctx context.Context, plan, config, state types.List, missing func(fileModel) bool) (unknown, assumed types.List) {
+	deferred, kept := plan.Elements(), plan.Elements()
+	recorded := blocks[fileModel](ctx, state)
+	for index, file := range blocks[fileModel](ctx, config) {
+		if index < len(recorded) && missing(file) && file.Source.Equal(recorded[index].Source) &&
+			file.Exclude.Equal(recorded[index].Exclude) && file.Git.Equal(recorded[index].Git) {
+			deferred[index] = withAttribute(ctx, deferred[index], "source_hash", types.StringUnknown())
+			kept[index] = withAttribute(ctx, kept[index], "source_hash", recorded[index].SourceHash)
 		}
 	}
-	compared, plan.Files = withElements(ctx, plan.Files, assumed), withElements(ctx, plan.Files, planned)
-	return compared
+	return withElements(ctx, plan, deferred), withElements(ctx, plan, kept)
 }
 
 const missingSourceHint = "Correct the path. If the apply writes it, set source_hash to a value that changes when its contents do"
 
-// reportMissingSources refuses a plan that would destroy a sandbox for a successor that cannot be made.
-func reportMissingSources(ctx context.Context, list types.List, replacing bool, diagnostics *diag.Diagnostics) {
+// reportMissingSources refuses a plan that needs a missing source, for a successor or for a redeploy.
+func reportMissingSources(ctx context.Context, list types.List, needed bool, diagnostics *diag.Diagnostics) {
 	for index, file := range blocks[fileModel](ctx, list) {
 		if _, err := os.Stat(file.Source.ValueString()); file.Source.ValueString() == "" || !file.SourceHash.IsUnknown() || err == nil {
 			continue
 		}
 		at := path.Root("file").AtListIndex(index).AtName("source")
-		if replacing {
+		if needed {
 			diagnostics.AddAttributeError(at, "The source does not exist",
-				fmt.Sprintf("The plan would destroy the sandbox, and could not make the new one without %s. %s.", file.Source, missingSourceHint))
+				fmt.Sprintf("The change that is planned cannot be made without %s. %s.", file.Source, missingSourceHint))
 		} else {
 			diagnostics.AddAttributeWarning(at, "The source does not exist",
 				fmt.Sprintf("Without %s an apply fails, and leaves the sandbox as it is. %s.", file.Source, missingSourceHint))
@@ -73,9 +81,9 @@ func verifyDeferredSources(ctx context.Context, plan *sandboxModel, state sandbo
 			return driver.AttributeErrorf(driver.BlockPath("file", index, "source"), "%s does not exist. %s", file.Source, missingSourceHint)
 		}
 	}
-	if !state.imported() && !sameFiles(ctx, plan.Files, state.Files) {
+	if plan.SpecHash.Equal(state.SpecHash) && !sameFiles(ctx, plan.Files, state.Files) {
 		return driver.AttributeErrorf("file",
-			"a source was missing at plan time, and has appeared with new contents: apply again to replace the sandbox. "+
+			"a source was missing at plan time, and has appeared with new contents: apply again to take them. "+
 				"If each apply writes it, set source_hash to a value that changes when its contents do")
 	}
 	return nil

@@ -3,11 +3,14 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 func (r *sandboxResource) ValidateConfig(
@@ -28,9 +31,18 @@ func (r *sandboxResource) ValidateConfig(
 	seen := repeats{}
 	for index, service := range blocks[serviceModel](ctx, config.Services) {
 		if at := path.Root("service").AtListIndex(index); !service.Name.IsNull() {
-			exactlyOne(diagnostics, at, choice{"command", service.Command}, choice{"argv", service.Argv})
+			atMostOne(diagnostics, at, choice{"command", service.Command}, choice{"argv", service.Argv}, choice{"args", service.Args})
 			seen.check(diagnostics, at, "name", service.Name)
 		}
+	}
+	for index, mount := range blocks[mountModel](ctx, config.Mounts) {
+		seen.check(diagnostics, path.Root("mount").AtListIndex(index), "path", textOrNull(cleanPath(mount.Path)))
+	}
+	if len(config.Redeploy.Elements()) > 1 {
+		diagnostics.AddAttributeError(path.Root("redeploy"), "Too many blocks", "A sandbox has one redeploy block: join their steps.")
+	}
+	if !config.NetworkName.IsNull() && !config.PrivateNetwork.IsUnknown() && !config.PrivateNetwork.ValueBool() {
+		diagnostics.AddAttributeError(path.Root("network_name"), "Missing argument", "To join that network, set private_network = true.")
 	}
 	for index, port := range blocks[portModel](ctx, config.Ports) {
 		at := path.Root("public_port").AtListIndex(index)
@@ -50,7 +62,8 @@ func (m sandboxModel) validateBoot(ctx context.Context, diagnostics *diag.Diagno
 	}
 	// Terraform drops the keys that it does not expect, so another resource would pass for an empty recipe.
 	template := object[recipeModel](ctx, m.Template)
-	if template.ID.IsNull() && template.Steps.IsNull() || !template.ID.IsNull() && !template.ID.Equal(template.hash(ctx)) {
+	unhashed := slices.ContainsFunc(fileEntries(ctx, template.Files), func(file driver.File) bool { return file.Source != "" && file.SourceHash == "" })
+	if unhashed || template.ID.IsNull() && template.Steps.IsNull() || !template.ID.IsNull() && !template.ID.Equal(template.hash(ctx)) {
 		diagnostics.AddAttributeError(path.Root("template"), "Invalid template",
 			"The object does not hold a template's recipe: pass the whole resource, as in template = sandbox_template.example.")
 	}

@@ -1,21 +1,20 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/formats/image"
-	"terraform-provider-sandbox/internal/formats/reference"
-	"terraform-provider-sandbox/internal/support/files"
 )
 
 type templateResource struct{ resourceBase }
@@ -25,87 +24,6 @@ var (
 	_ resource.ResourceWithModifyPlan     = (*templateResource)(nil)
 )
 
-// recipeModel is the part of a template that a sandbox takes.
-type recipeModel struct {
-	ID         types.String `tfsdk:"id"`
-	Image      types.String `tfsdk:"image"`
-	Workdir    types.String `tfsdk:"workdir"`
-	Steps      types.List   `tfsdk:"steps"`
-	Variables  types.Map    `tfsdk:"variables"`
-	References types.Map    `tfsdk:"variable_references"`
-}
-
-type templateModel struct {
-	location
-	recipeModel
-	Name     types.String   `tfsdk:"name"`
-	Timeouts timeouts.Value `tfsdk:"timeouts"`
-}
-
-func (m recipeModel) recipe(ctx context.Context) driver.Recipe {
-	return recipeArguments().spec(ctx, templateModel{recipeModel: m})
-}
-
-func (m recipeModel) hash(ctx context.Context) types.String {
-	if !fullyKnown(ctx, m.Image, m.Workdir, m.Steps, m.Variables, m.References) {
-		return types.StringUnknown()
-	}
-	return types.StringValue(m.recipe(ctx).ID())
-}
-
-type templateArgumentList = arguments[templateModel, driver.Recipe]
-
-// recipeArguments decide a template's contents. Its ID is a hash of all that they put in the recipe.
-var recipeArguments = sync.OnceValue(func() templateArgumentList {
-	return templateArgumentList{
-		{
-			name: "image", byDefault: "the platform's own base",
-			about:     "The OCI image to build on. A tag that moves does not start a new build; a digest pins it.",
-			attribute: optionalText(checks(image.Check)),
-			features:  needs(driver.FeatureTemplate, driver.FeatureImage),
-			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Image = m.Image.ValueString() },
-			onChange:  replaces,
-		},
-		{
-			name: "workdir", about: "The directory in which the steps run, and the default for sandboxes.", byDefault: "the base's",
-			attribute: optionalText(checks(files.CheckPath)),
-			features:  needs(driver.FeatureTemplate),
-			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Workdir = m.Workdir.ValueString() },
-			onChange:  replaces,
-		},
-		{
-			name: "steps", about: "Scripts to run in order, each as one of a sandbox's `setup` is.", byDefault: "none",
-			attribute: optionalList(eachElement(checkNotBlank)),
-			features:  needs(driver.FeatureTemplate),
-			toSpec: func(_ context.Context, m templateModel, r *driver.Recipe) {
-				r.Steps = append(r.Steps, stringList(m.Steps)...)
-			},
-			onChange: replaces,
-		},
-		{
-			name: "variables", about: "Environment variables for the build only, as literal text.", byDefault: "none",
-			attribute: optionalMap(variablesOf(checkText)),
-			features:  needs(driver.FeatureTemplate),
-			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.Variables = stringMap(m.Variables) },
-			onChange:  replaces,
-		},
-		{
-			name: "variable_references", about: "Secret variables for the build only, written as on `sandbox`.", byDefault: "none",
-			attribute: optionalMap(variablesOf(reference.Check)),
-			features:  needs(driver.FeatureTemplate),
-			toSpec:    func(_ context.Context, m templateModel, r *driver.Recipe) { r.References = stringMap(m.References) },
-			onChange:  replaces,
-		},
-	}
-})
-
-func templateArguments() templateArgumentList {
-	return slices.Concat(recipeArguments(), templateArgumentList{{
-		name: "name", about: "A name for people.", byDefault: "none",
-		attribute: optionalText(checks(checkNotBlank)), features: needs(driver.FeatureTemplate), onChange: stateOnly,
-	}})
-}
-
 func (r *templateResource) Metadata(_ context.Context, request resource.MetadataRequest, response *resource.MetadataResponse) {
 	response.TypeName = request.ProviderTypeName + "_template"
 }
@@ -114,7 +32,10 @@ func (r *templateResource) Schema(ctx context.Context, _ resource.SchemaRequest,
 	response.Schema = templateArguments().schema(
 		"A recipe for a sandbox's disk, built once and cached: an equal recipe is a cache hit. Destroying it, or losing the cache, "+
 			"harms no sandbox. `-replace` builds it again, except on `railway`, whose cache cannot be cleared.",
-		locationAttributes(), map[string]schema.Attribute{"id": computedText("The hash of the recipe, known at plan time.")})
+		locationAttributes(), map[string]schema.Attribute{
+			"id":           computedText("The hash of the recipe, known at plan time."),
+			"image_digest": computedText("The ID of an image from an archive or the Docker daemon, which is part of the recipe. Otherwise null."),
+		})
 	response.Schema.Blocks["timeouts"] = timeoutsBlock(ctx, defaultBuildTimeout, false)
 }
 
@@ -124,6 +45,7 @@ func (r *templateResource) ValidateConfig(
 	if config, ok := read[templateModel](ctx, request.Config, &response.Diagnostics); ok {
 		distinctVariables(&response.Diagnostics, variableMap{"variables", config.Variables},
 			variableMap{"variable_references", config.References})
+		validateFiles(ctx, config.Files, &response.Diagnostics)
 	}
 }
 
@@ -135,6 +57,9 @@ func (r *templateResource) ModifyPlan(ctx context.Context, request resource.Modi
 	if !ok {
 		return
 	}
+	var imageErr error
+	plan.Files = hashFiles(ctx, plan.Files, types.String.IsNull, &response.Diagnostics)
+	plan.ImageDigest, imageErr = r.planImageDigest(ctx, plan.Image)
 	plan.ID, plan.location = plan.hash(ctx), r.plannedLocation()
 	if r.client != nil {
 		refuse(&response.Diagnostics, r.client.CheckRecipe(plan.recipe(ctx))...)
@@ -142,8 +67,11 @@ func (r *templateResource) ModifyPlan(ctx context.Context, request resource.Modi
 	if !request.State.Raw.IsNull() {
 		state, _ := read[templateModel](ctx, request.State, &response.Diagnostics)
 		plan.location = state.location
-		response.RequiresReplace = templateArguments().changed(ctx, plan, state).needingNew(plan, state, r.capabilities(driver.BootTemplate))
+		plan.keepMissingInputs(ctx, state, imageErr, &response.Diagnostics)
+		plan.ID = plan.hash(ctx)
 		remember(ctx, response.Private, plannedRecipeKey, state.ID.ValueString(), &response.Diagnostics)
+	} else if err := driver.IgnoreNotFound(imageErr); err != nil {
+		failed(&response.Diagnostics, "Cannot read the image", err)
 	} else if id := plan.ID.ValueString(); id != "" && id == recall[string](ctx, request.Private, plannedRecipeKey) {
 		if err := noteRebuild(id); err != nil {
 			response.Diagnostics.AddWarning("The replacement may reuse the cached build",
@@ -161,16 +89,49 @@ func (r *templateResource) Create(ctx context.Context, request resource.CreateRe
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultBuildTimeout)
 	defer cancel()
 	var err error
-	if plan.location, err = r.locate(ctx); err == nil && rebuildNoted(plan.ID.ValueString()) {
-		err = r.client.RebuildTemplate(ctx, plan.recipe(ctx))
-	} else if err == nil {
-		err = r.client.BuildTemplate(ctx, plan.recipe(ctx))
-	}
-	if !failed(&response.Diagnostics, "Cannot build the template", err) {
-		r.built.add(plan.ID)
-		_ = os.Remove(rebuildNote(plan.ID.ValueString()))
+	if plan.location, err = r.locate(ctx); !failed(&response.Diagnostics, "Cannot build the template", err) && r.build(ctx, &plan, &response.Diagnostics) {
 		response.Diagnostics.Append(response.State.Set(ctx, plan)...)
 	}
+}
+
+// keepMissingInputs takes a source or an image that is missing now, as in the fresh checkout of a destroy, to be what it was.
+// One that the template was not built from is an error.
+func (m *templateModel) keepMissingInputs(ctx context.Context, state templateModel, imageErr error, diagnostics *diag.Diagnostics) {
+	if reportMissingImage(imageErr, !m.Image.Equal(state.Image), diagnostics); imageErr != nil {
+		m.ImageDigest = state.ImageDigest
+	}
+	_, assumed := assumeSources(ctx, m.Files, m.Files, state.Files, func(file fileModel) bool {
+		return file.SourceHash.IsUnknown() && slices.Contains(missingSources(ctx, state.Files), file.Source.ValueString())
+	})
+	if !assumed.Equal(m.Files) {
+		diagnostics.AddAttributeWarning(path.Root("file"), "The source does not exist",
+			"The template is taken to have what the missing source held when it was built. "+missingSourceHint+".")
+	}
+	m.Files = assumed
+	reportMissingSources(ctx, m.Files, true, diagnostics)
+}
+
+// build fills in what the plan could not read, and reports whether the recipe is in the cache.
+func (r *templateResource) build(ctx context.Context, plan *templateModel, diagnostics *diag.Diagnostics) bool {
+	var err error
+	if plan.ID.IsUnknown() {
+		plan.Files = hashFiles(ctx, plan.Files, types.String.IsUnknown, diagnostics)
+		plan.ImageDigest, err = r.planImageDigest(ctx, plan.Image)
+		plan.ID, err = plan.hash(ctx), cmp.Or(err, checkSources(fileEntries(ctx, plan.Files)))
+	}
+	switch {
+	case err != nil || diagnostics.HasError():
+	case rebuildNoted(plan.ID.ValueString()):
+		err = r.client.RebuildTemplate(ctx, plan.recipe(ctx))
+	default:
+		err = r.client.BuildTemplate(ctx, plan.recipe(ctx))
+	}
+	if failed(diagnostics, "Cannot build the template", err) || diagnostics.HasError() {
+		return false
+	}
+	r.built.add(plan.ID)
+	_ = os.Remove(rebuildNote(plan.ID.ValueString()))
+	return true
 }
 
 // Read does not look at the cache: a sandbox that finds it empty builds the recipe again.
@@ -186,8 +147,23 @@ func (r *templateResource) Read(ctx context.Context, request resource.ReadReques
 	}
 }
 
-func (r *templateResource) Update(_ context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
-	response.State.Raw = request.Plan.Raw
+// Update builds a changed recipe while the old one's steps are still cached.
+func (r *templateResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	diagnostics := &response.Diagnostics
+	plan, _ := read[templateModel](ctx, request.Plan, diagnostics)
+	state, ok := read[templateModel](ctx, request.State, diagnostics)
+	if !ok {
+		return
+	}
+	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultBuildTimeout)
+	defer cancel()
+	if !plan.ID.Equal(state.ID) && (failed(diagnostics, "Cannot build the template", r.confirm(ctx, state.location, state.ID)) || !r.build(ctx, &plan, diagnostics)) {
+		return
+	}
+	diagnostics.Append(response.State.Set(ctx, plan)...)
+	if !plan.ID.Equal(state.ID) && !r.built.has(state.ID) {
+		failed(diagnostics, "Cannot delete the previous build", r.client.ForgetTemplate(ctx, state.recipe(ctx), new(plan.recipe(ctx))))
+	}
 }
 
 func (r *templateResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
@@ -203,7 +179,7 @@ func (r *templateResource) Delete(ctx context.Context, request resource.DeleteRe
 	}
 	// Under create_before_destroy, the cache now holds the build of this template's successor.
 	if err == nil && !r.built.has(state.ID) {
-		err = r.client.ForgetTemplate(ctx, state.recipe(ctx))
+		err = r.client.ForgetTemplate(ctx, state.recipe(ctx), nil)
 	}
 	failed(&response.Diagnostics, "Cannot delete the template", err)
 }

@@ -33,7 +33,7 @@ resource "sandbox" "a" { template = sandbox_template.a }
 			resource.TestStep{Config: config("renamed", "one"), ConfigPlanChecks: plans(actions{"sandbox_template.a": update, "sandbox.a": noop})},
 			resource.TestStep{
 				Config: config("renamed", "two"), Check: has("sandbox_exec.a.stdout", "two\n[]\n"),
-				ConfigPlanChecks: plans(actions{"sandbox_template.a": replace, "sandbox.a": replace}),
+				ConfigPlanChecks: plans(actions{"sandbox_template.a": update, "sandbox.a": replace}),
 			},
 		)
 	})

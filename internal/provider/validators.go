@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -149,4 +150,8 @@ func distinctVariables(diagnostics *diag.Diagnostics, maps ...variableMap) {
 			owners[name] = variables.name
 		}
 	}
+}
+
+func userAttribute() schema.StringAttribute {
+	return optionalText(checks(matching(`^\w[\w.@$-]{0,63}(:\w[\w.@$-]{0,63})?$`, "a user", `a name, a uid, or both with a group, as in "1000:1000"`)))
 }

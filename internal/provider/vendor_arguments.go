@@ -68,7 +68,7 @@ func vendorArguments() sandboxArgumentList {
 				}
 			},
 			onChange:   writeOnly,
-			changeNote: secretsChangeNote,
+			changeNote: "A change of names replaces the resource; for a change of values, raise `variables_wo_version`.",
 		},
 		{
 			name: "env_groups", byDefault: "none",

@@ -1,38 +1,28 @@
-"""Lists the shop's products. SIGHUP makes it load its code again."""
+"""A guest book. GET lists its entries, and POST adds one."""
 
 import html
 import os
-import signal
-import subprocess
-import sys
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-TITLE = "Products"
-STARTED = str(time.time_ns())
+import redis
 
+from database import query
 
-def products():
-    query = "select name, cents from products order by id"
-    command = ["psql", os.environ["DATABASE_URL"], "--no-align", "--tuples-only", "--command", query]
-    rows = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
-    return [row.split("|") for row in rows.splitlines()]
+cache = redis.Redis(os.environ["CACHE_HOST"])
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        body = STARTED
-        if self.path != "/started":
-            items = "".join(f"<li>{html.escape(name)}: {int(cents) / 100:.2f}</li>" for name, cents in products())
-            body = f"<!doctype html><title>{TITLE}</title><h1>{TITLE}</h1><ul>{items}</ul>\n"
+        entries = "".join(f"<li>{html.escape(text)}</li>" for (text,) in query("select text from entries order by id"))
+        page = f"<!doctype html><h1>{html.escape(os.environ['TITLE'])}</h1><ul>{entries}</ul><p>Visit {cache.incr('visits')}</p>\n"
         self.send_response(200)
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.end_headers()
-        self.wfile.write(body.encode())
+        self.wfile.write(page.encode())
+
+    def do_POST(self):
+        query("insert into entries (text) values (%s)", self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.do_GET()
 
 
-with open("/run/web.pid", "w") as file:
-    file.write(str(os.getpid()))
-signal.signal(signal.SIGHUP, lambda *_: os.execv(sys.executable, [sys.executable, *sys.argv]))
-print("listening on 8080", flush=True)
-ThreadingHTTPServer(("0.0.0.0", 8080), Handler).serve_forever()
+ThreadingHTTPServer(("0.0.0.0", 8000), Handler).serve_forever()

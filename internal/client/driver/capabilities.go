@@ -31,10 +31,13 @@ const (
 type Capabilities struct {
 	Platform string
 	Features []Feature
+	// InPlace lists the features whose values a sandbox can change. Files and variables also need Spec.Redeploy.
+	InPlace []Feature
 	// Hints give the reason and the way out for features that the platform lacks.
 	Hints map[Feature]string
 	// Limits refuses values of features that the platform has. Unknown values arrive zero.
-	Limits       func(Spec) Problems
+	Limits func(Spec) Problems
+	// RecipeLimits is for a TemplateBuilder.
 	RecipeLimits func(Recipe) Problems
 
 	DefaultImage string        // What BootDefault boots, where that is an image.
@@ -42,10 +45,17 @@ type Capabilities struct {
 	Isolation    Isolation     // What a spec that accepts any gets.
 	Enforcement  Enforcement   // How a TTL is kept.
 	TTLChange    TTLChange
+	// CaptureTime is how long a small capture takes. Zero caches no steps of a template.
+	CaptureTime time.Duration
 }
 
 // Supports reports whether the platform has a feature.
 func (c Capabilities) Supports(feature Feature) bool { return slices.Contains(c.Features, feature) }
+
+// ChangesInPlace reports whether a sandbox can change the value of a feature.
+func (c Capabilities) ChangesInPlace(feature Feature) bool {
+	return slices.Contains(c.InPlace, feature)
+}
 
 // Require returns an *AttributeError for a feature that the platform lacks, or nil.
 func (c Capabilities) Require(feature Feature) error {

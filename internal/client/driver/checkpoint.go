@@ -4,6 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -51,10 +54,19 @@ type Recipe struct {
 	Steps      []string          `json:"steps,omitempty"`
 	Variables  map[string]string `json:"variables,omitempty"`
 	References map[string]string `json:"variable_references,omitempty"`
+	Files      []File            `json:"files,omitempty"`
+	// ImageDigest is set for an image whose builds a plan can tell apart.
+	ImageDigest string `json:"image_digest,omitempty"`
 }
 
 // ID is the same for equal recipes. State holds it, so its algorithm must not change.
 func (r Recipe) ID() string {
+	r.Files = slices.Clone(r.Files)
+	for index, file := range r.Files {
+		if strings.HasSuffix(file.Path, "/") {
+			r.Files[index].Path += "/" + filepath.Base(file.Source) // A source that is a file keeps its name.
+		}
+	}
 	encoded, _ := json.Marshal(r) // Strings always encode.
 	sum := sha256.Sum256(encoded)
 	return "tpl-" + hex.EncodeToString(sum[:16])
@@ -66,4 +78,11 @@ const (
 	RoleBuilder = "template-builder"
 	// CheckpointLabel holds the name of the checkpoint that the builder becomes.
 	CheckpointLabel = "terraform-checkpoint"
+)
+
+// The prefixes of the names of the checkpoints that the client makes for itself.
+const (
+	InternalPrefix = "tf-internal-"
+	// StepPrefix marks the leading steps of a template. A platform may delete these at any time.
+	StepPrefix = InternalPrefix + "step-"
 )

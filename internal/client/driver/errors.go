@@ -11,6 +11,8 @@ var (
 	ErrNotRunning     = errors.New("the sandbox is not running")
 	ErrOutcomeUnknown = errors.New("the connection was lost, so the outcome is unknown")
 	ErrNameTaken      = errors.New("the name is taken")
+	ErrOutdated       = errors.New("an older version of the provider runs this sandbox, and lacks a feature that this one needs: " +
+		"replace the sandbox, with -replace")
 )
 
 // IgnoreNotFound returns nil for ErrNotFound, and any other error as it is.

@@ -11,6 +11,7 @@ type Feature string
 // The features that a configuration asks for.
 const (
 	FeatureImage          Feature = "image"
+	FeatureLocalImage     Feature = "image from an archive or the Docker daemon"
 	FeatureTemplate       Feature = "template"
 	FeatureCheckpoint     Feature = "checkpoint"
 	FeatureCheckpointName Feature = "checkpoint by name"
@@ -20,10 +21,13 @@ const (
 	FeatureStop           Feature = `on_expiry = "stop"`
 	FeatureRestart        Feature = `on_expiry = "restart"`
 	FeatureIdleTimeout    Feature = "idle_timeout"
+	FeatureRenew          Feature = "renew_triggers"
 	FeatureMicroVM        Feature = `isolation_class = "microvm"`
 	FeatureCPU            Feature = "cpu"
 	FeatureMemory         Feature = "memory"
 	FeaturePrivateNetwork Feature = "private_network"
+	FeatureHostname       Feature = "hostname"
+	FeatureNetworkName    Feature = "network_name"
 	FeatureAllowedEgress  Feature = "allowed_egress"
 	FeaturePublicPort     Feature = "public_port"
 	FeatureSubdomain      Feature = "public_port with a subdomain"
@@ -32,9 +36,16 @@ const (
 	FeatureReferences     Feature = "variable_references"
 	FeatureSecrets        Feature = "variables_wo"
 	FeatureWorkdir        Feature = "workdir"
+	FeatureUser           Feature = "user"
+	FeatureMount          Feature = "mount"
+	FeatureVolume         Feature = "sandbox_volume"
 	FeatureFiles          Feature = "file"
 	FeatureSetup          Feature = "setup"
 	FeatureService        Feature = "service"
+	FeatureImageCommand   Feature = "service with the image's own command"
+	FeatureReadyPort      Feature = "service with a ready_port"
+	FeatureRestartPolicy  Feature = "service with restart"
+	FeatureRedeploy       Feature = "redeploy"
 	FeatureExec           Feature = "sandbox_exec"
 	FeatureExecSecrets    Feature = "variables_wo on sandbox_exec"
 	FeatureTunnel         Feature = "sandbox_tunnel"
@@ -46,6 +57,7 @@ const (
 const (
 	FeatureRegion           Feature = "region"
 	FeaturePrivateAddress   Feature = "private_address"
+	FeatureImageDigest      Feature = "image_digest"
 	FeatureConnectCommand   Feature = "connect_command"
 	FeatureServiceStatus    Feature = `status = "degraded"` // Sessions wakes, renews and runs nothing.
 	FeatureNativeReferences Feature = "variable_references that the platform resolves"
@@ -57,6 +69,7 @@ var features = []struct {
 	usedBy func(Spec) bool
 }{
 	{FeatureImage, func(s Spec) bool { return s.Boot.Kind == BootImage }},
+	{FeatureLocalImage, func(s Spec) bool { return IsLocalImage(s.Boot.Image) }},
 	{FeatureTemplate, func(s Spec) bool { return s.Boot.Kind == BootTemplate }},
 	{FeatureCheckpoint, func(s Spec) bool { return s.Boot.Kind == BootCheckpoint }},
 	{FeatureCheckpointName, func(s Spec) bool { return s.Boot.Checkpoint.ID == "" && s.Boot.Checkpoint.Name != "" }},
@@ -66,10 +79,13 @@ var features = []struct {
 	{FeatureStop, func(s Spec) bool { return s.Lifetime.OnExpiry == ExpiryStop }},
 	{FeatureRestart, func(s Spec) bool { return s.Lifetime.OnExpiry == ExpiryRestart }},
 	{FeatureIdleTimeout, func(s Spec) bool { return s.Lifetime.IdleTimeout != 0 }},
+	{FeatureRenew, func(s Spec) bool { return s.Renewable }},
 	{FeatureMicroVM, func(s Spec) bool { return s.Isolation == MicroVM }},
 	{FeatureCPU, func(s Spec) bool { return s.CPU != 0 }},
 	{FeatureMemory, func(s Spec) bool { return s.Memory != 0 }},
 	{FeaturePrivateNetwork, func(s Spec) bool { return s.Network.Private }},
+	{FeatureHostname, func(s Spec) bool { return s.Network.Hostname != "" }},
+	{FeatureNetworkName, func(s Spec) bool { return s.Network.Name != "" }},
 	{FeatureAllowedEgress, func(s Spec) bool { return s.Network.AllowedEgress != nil }},
 	{FeaturePublicPort, func(s Spec) bool { return len(s.Network.Ports) > 0 }},
 	{FeatureSubdomain, anyPort(func(port Port) bool { return port.Subdomain != "" })},
@@ -79,9 +95,19 @@ var features = []struct {
 	{FeatureNativeReferences, nil},
 	{FeatureSecrets, func(s Spec) bool { return len(s.Variables.Secret) > 0 }},
 	{FeatureWorkdir, func(s Spec) bool { return s.Workdir != "" }},
+	{FeatureUser, func(s Spec) bool {
+		return s.User != "" || anyService(func(service Service) bool { return service.User != "" })(s) ||
+			slices.ContainsFunc(s.Files, func(file File) bool { return file.Owner != "" })
+	}},
+	{FeatureMount, func(s Spec) bool { return len(s.Mounts) > 0 }},
+	{FeatureVolume, nil},
 	{FeatureFiles, func(s Spec) bool { return len(s.Files) > 0 }},
 	{FeatureSetup, func(s Spec) bool { return len(s.Setup) > 0 }},
 	{FeatureService, func(s Spec) bool { return len(s.Services) > 0 }},
+	{FeatureImageCommand, anyService(Service.RunsImageCommand)},
+	{FeatureReadyPort, anyService(func(service Service) bool { return service.ReadyPort != 0 })},
+	{FeatureRestartPolicy, anyService(func(service Service) bool { return service.Restart != "" })},
+	{FeatureRedeploy, func(s Spec) bool { return s.Redeploy != nil }},
 	{FeatureExec, nil},
 	{FeatureExecSecrets, nil},
 	{FeatureTunnel, nil},
@@ -89,12 +115,17 @@ var features = []struct {
 	{FeatureFindByLabels, nil},
 	{FeatureRegion, nil},
 	{FeaturePrivateAddress, nil},
+	{FeatureImageDigest, nil},
 	{FeatureConnectCommand, nil},
 	{FeatureServiceStatus, nil},
 }
 
 func anyPort(matches func(Port) bool) func(Spec) bool {
 	return func(s Spec) bool { return slices.ContainsFunc(s.Network.Ports, matches) }
+}
+
+func anyService(matches func(Service) bool) func(Spec) bool {
+	return func(s Spec) bool { return slices.ContainsFunc(s.Services, matches) }
 }
 
 // Features lists every feature but those of extensions.

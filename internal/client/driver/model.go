@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -21,9 +23,15 @@ type Spec struct {
 	CPU       float64 // Zero is the platform's default.
 	Memory    int64   // Bytes; zero is the platform's default.
 	Workdir   string
+	User      string // A name, uid or uid:gid. Empty is root.
+	Mounts    []Mount
 	Files     []File
 	Setup     []string
 	Services  []Service
+	// Redeploy is set if files and variables may change in place.
+	Redeploy *Redeploy
+	// Renewable means that the lifetime may be started again.
+	Renewable bool
 	// Disposable marks a sandbox that no state will record, so its files need not survive a crash.
 	Disposable bool
 	Extensions []Extension
@@ -46,16 +54,32 @@ func ExtensionOf[T Extension](spec Spec) (found T) {
 	return found
 }
 
-// File is a file or directory to write in a sandbox.
+// File is a file or directory to write in a sandbox. Its JSON is its part in a recipe's ID.
 type File struct {
-	Path string
+	Path string `json:"path"`
 	// Mode holds Unix permission bits. Zero derives them from the source and from the file that it overwrites.
-	Mode    uint32
-	Content string
-	// Source, if set, is a local file or directory that takes the place of Content.
-	Source  string
-	Exclude []string
+	Mode uint32 `json:"mode,omitempty"`
+	// Owner is written as a user is. Empty is the sandbox's user.
+	Owner   string `json:"owner,omitempty"`
+	Content string `json:"content,omitempty"`
+	// Source, if set, is a local file or directory that takes the place of Content. SourceHash stands for what it holds.
+	Source     string   `json:"-"`
+	SourceHash string   `json:"source_hash,omitempty"`
+	Exclude    []string `json:"exclude,omitempty"`
+	Git        GitMode  `json:"git,omitempty"`
 }
+
+// GitMode says what git decides of a source. Empty is nothing.
+type GitMode string
+
+// The ways to send a repository.
+const (
+	GitFiles GitMode = "files"
+	GitClone GitMode = "clone"
+)
+
+// Root is the user that needs no look-up.
+const Root = "0"
 
 // BootKind says where a sandbox's disk comes from. Each value is the attribute that chooses it.
 type BootKind string
@@ -71,11 +95,25 @@ const (
 
 // Boot is a sandbox's source. Only the field that Kind names is set.
 type Boot struct {
-	Kind       BootKind
-	Image      string
-	Template   Recipe
-	Checkpoint CheckpointRef
-	ForkOf     string
+	Kind  BootKind
+	Image string
+	// ImageDigest, if set, is what a plan found Image to be.
+	ImageDigest string
+	Template    Recipe
+	Checkpoint  CheckpointRef
+	ForkOf      string
+}
+
+// The prefixes of references to images on the machine that runs the provider.
+const (
+	OCIArchive    = "oci-archive:"
+	DockerArchive = "docker-archive:"
+	DockerDaemon  = "docker-daemon:"
+)
+
+// IsLocalImage reports whether a reference names an image that is in no registry.
+func IsLocalImage(reference string) bool {
+	return strings.HasPrefix(reference, OCIArchive) || strings.HasPrefix(reference, DockerArchive) || strings.HasPrefix(reference, DockerDaemon)
 }
 
 // Forever is the TTL of a sandbox with no deadline.
@@ -133,10 +171,16 @@ func (i Isolation) Satisfies(requested Isolation) bool {
 // Network says what a sandbox reaches, and what reaches it.
 type Network struct {
 	Private bool
+	// Name chooses among the scope's private networks. Empty is DefaultNetwork.
+	Name     string
+	Hostname string
 	// AllowedEgress is nil for the platform's default, and empty for nothing at all.
 	AllowedEgress []string
 	Ports         []Port
 }
+
+// DefaultNetwork is what a configuration calls the private network that has no name.
+const DefaultNetwork = "default"
 
 // PublicInternet is the entry of AllowedEgress that allows every public address.
 const PublicInternet = "*"
@@ -152,6 +196,9 @@ type Port struct {
 	Subdomain string
 	HostPort  int
 }
+
+// URLVariable returns the variable in which a sandbox's commands see the URL of a port.
+func URLVariable(port int) string { return "SANDBOX_URL_" + strconv.Itoa(port) }
 
 // SecretNamesVariable lists, in a sandbox that has any, the names of its secret variables.
 const SecretNamesVariable = "SANDBOX_SECRET_NAMES"
@@ -183,68 +230,4 @@ func (v Variables) SecretNames() []string {
 	names := slices.AppendSeq(slices.AppendSeq([]string{}, maps.Keys(v.Secret)), maps.Keys(v.References))
 	slices.Sort(names)
 	return names
-}
-
-// Service is a long-running process.
-type Service struct {
-	Name         string   `json:"name"`
-	Argv         []string `json:"argv"`
-	ReadyCommand string   `json:"ready_command,omitempty"`
-}
-
-// Status is the state of a sandbox.
-type Status string
-
-// The states of a sandbox. Drivers report the first four; the client derives the rest.
-const (
-	StatusCreating Status = "creating"
-	StatusRunning  Status = "running"
-	StatusStopped  Status = "stopped"
-	StatusFailed   Status = "failed"
-	StatusDegraded Status = "degraded"
-	StatusExpired  Status = "expired"
-)
-
-// Sandbox is what a platform reports. What it does not give is left zero.
-type Sandbox struct {
-	ID               string
-	Name             string
-	Labels           map[string]string
-	Status           Status
-	Failure          string // Why it failed, where the platform says.
-	Warning          string // What a create could not give, for the user to know.
-	Image            string
-	Isolation        Isolation // Where the platform has more than one class.
-	Region           string
-	CreatedAt        time.Time
-	ExpiresAt        time.Time
-	OnExpiry         ExpiryAction
-	Enforcement      Enforcement
-	Private          bool // It is on the private network.
-	EgressRestricted bool
-	URLs             map[int]string
-	PrivateAddress   string
-	ConnectCommand   string
-}
-
-// Publishes tells whether each of the ports has its URL.
-func (s Sandbox) Publishes(ports []Port) bool {
-	return !slices.ContainsFunc(ports, func(port Port) bool { return s.URLs[port.Number] == "" })
-}
-
-// Filter picks sandboxes. Each zero field picks all.
-type Filter struct {
-	Name   string
-	Status Status
-	Labels map[string]string
-}
-
-// Matches reports whether the filter picks a sandbox.
-func (f Filter) Matches(sandbox Sandbox) bool {
-	for key, want := range f.Labels {
-		if value, has := sandbox.Labels[key]; !has || value != want {
-			return false
-		}
-	}
-	return (f.Name == "" || sandbox.Named(f.Name)) && (f.Status == "" || sandbox.Status == f.Status)
 }

@@ -29,6 +29,7 @@ type Platform interface {
 type Transfers interface {
 	// Upload extracts a tar at "/". It makes missing parents, follows links to directories, leaves the
 	// directories that exist as they are, and gives overwritten files what files.Overwriting says.
+	// A member's Uname is its owner, written as a user is. Empty is the sandbox's user.
 	Upload(ctx context.Context, id string, tar io.Reader) error
 	// Download writes a tar with one top-level entry: the file or directory at path, links to it followed.
 	Download(ctx context.Context, id, path string, tar io.Writer) error
@@ -60,7 +61,7 @@ type Forker interface {
 
 // TemplateBuilder has templates of its own, and its Create takes BootTemplate.
 type TemplateBuilder interface {
-	// BuildTemplate returns once the recipe is in the platform's cache.
+	// BuildTemplate returns once the recipe, which has no files, is in the platform's cache.
 	BuildTemplate(ctx context.Context, recipe Recipe) error
 }
 
@@ -91,6 +92,12 @@ type Updater interface {
 	Update(ctx context.Context, id string, change Change) error
 }
 
+// Reconfigurer changes in place what does not shape the disk: public ports, egress, the idle timeout and the action at expiry.
+type Reconfigurer interface {
+	// Reconfigure acts on those of the features that Capabilities lists as InPlace. It is safe to repeat.
+	Reconfigure(ctx context.Context, id string, from, to Spec) error
+}
+
 // Summarizer lists sandboxes for less than a Get of each would cost.
 type Summarizer interface {
 	// Summaries returns every live or stopped sandbox, perhaps without labels, ports and deadlines.
@@ -101,6 +108,25 @@ type Summarizer interface {
 type HostChecker interface {
 	// CheckHost returns what this machine cannot give a spec, without using the network.
 	CheckHost(spec Spec) Problems
+}
+
+// ConflictChecker can tell, without the network, what would keep a sandbox from taking a new spec or having a successor.
+type ConflictChecker interface {
+	// CheckConflicts looks for names that other sandboxes hold and for volumes that are missing. If the new spec
+	// has the disk that the sandbox booted from, it also looks for users that the sandbox lacks.
+	CheckConflicts(ctx context.Context, id string, spec Spec, sameBase bool) Problems
+}
+
+// URLPlanner has URLs that a configuration can decide.
+type URLPlanner interface {
+	// PlanURL returns "" for a URL that is known only once the port is published.
+	PlanURL(port Port) string
+}
+
+// ImageInspector reads the images that FeatureLocalImage is about.
+type ImageInspector interface {
+	// ImageDigest identifies a build. It returns ErrNotFound for one that is not there.
+	ImageDigest(ctx context.Context, reference string) (string, error)
 }
 
 // ScopeMatcher has scopes whose names can change.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 )
 
 // Processes runs commands. Each method returns ErrNotRunning if the sandbox is stopped or gone.
@@ -40,17 +39,12 @@ type Process struct {
 	Session   string // A fresh name, chosen by the client.
 	Argv      []string
 	Workdir   string // Empty is the sandbox's.
+	User      string // Empty is the sandbox's.
 	Variables Variables
 	Stdin     io.Reader // Nil is empty.
 	Detached  bool      // It goes on when its handle is closed.
 	// Service is set if the process is one of the sandbox's services.
 	Service *OrderedService
-}
-
-// OrderedService is a service with its place in the order of starting.
-type OrderedService struct {
-	Service
-	Position int `json:"position"`
 }
 
 // Handle is a connection to a process.
@@ -85,23 +79,4 @@ type Session struct {
 	Service  string // The service that it is a run of, if any.
 	Running  bool
 	ExitCode int
-}
-
-const (
-	servicePrefix       = "service-"
-	serviceSuffixLength = 8
-)
-
-// ServiceSession returns a fresh session name for a run of a service.
-func ServiceSession(service string) string {
-	return servicePrefix + service + "-" + RandomName(serviceSuffixLength)
-}
-
-// ServiceOf reads the service back from a session's name, for a platform that stores nothing else.
-func ServiceOf(session string) string {
-	rest, found := strings.CutPrefix(session, servicePrefix)
-	if end := len(rest) - serviceSuffixLength - 1; found && end > 0 && strings.LastIndexByte(rest, '-') == end {
-		return rest[:end]
-	}
-	return ""
 }

@@ -129,7 +129,7 @@ func (s suite) templates() {
 		Variables: map[string]string{"BUILD": AwkwardText},
 		Steps:     []string{"cat /proc/sys/kernel/random/uuid > stamp # " + driver.RandomName(8), `printf %s "$BUILD" > text`},
 	}
-	s.Cleanup(func() { require.NoError(s, s.ForgetTemplate(context.Background(), recipe)) })
+	s.Cleanup(func() { require.NoError(s, s.ForgetTemplate(context.Background(), recipe, nil)) })
 	spec := driver.Spec{Boot: driver.Boot{Kind: driver.BootTemplate, Template: recipe}}
 
 	var ids [2]string
@@ -147,7 +147,7 @@ func (s suite) templates() {
 	require.Equal(s, stamp, s.Sh(ids[1], "cat stamp"), "equal builds at the same time run once")
 	require.Equal(s, AwkwardText+"[]", s.Sh(ids[0], `cat text; printf '[%s]' "$BUILD"`))
 
-	require.NoError(s, s.ForgetTemplate(s.Context(), recipe))
+	require.NoError(s, s.ForgetTemplate(s.Context(), recipe, nil))
 	require.Equal(s, stamp, s.Sh(ids[0], "cat stamp"), "a lost cache harms no sandbox")
 	require.Equal(s, AwkwardText, s.Sh(s.create(spec), "cat text"), "and is built again")
 

@@ -1,6 +1,8 @@
 package drivertest
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -81,4 +83,31 @@ func (d Driver) IDs() (ids []string) {
 		ids = append(ids, sandbox.ID)
 	}
 	return ids
+}
+
+// Deployed is a sandbox with what a caller remembers of it between runs.
+type Deployed struct {
+	ID       string
+	Spec     driver.Spec
+	Revision string
+}
+
+// Deploy creates a sandbox that Change can change.
+func (d Driver) Deploy(spec driver.Spec) *Deployed {
+	d.Helper()
+	return &Deployed{ID: d.Boot(spec), Spec: spec}
+}
+
+// Change brings some parts of a sandbox to an edited spec, and remembers that if it succeeds.
+func (d Driver) Change(ctx context.Context, sandbox *Deployed, parts client.Part, edit func(*driver.Spec)) (client.Outcome, error) {
+	spec, previous := sandbox.Spec, sandbox.Spec
+	previous.Variables.Secret = nil
+	edit(&spec)
+	outcome, err := d.Converge(ctx, sandbox.ID, client.Rollout{
+		Spec: spec, Changed: parts, Previous: previous, PreviousSecrets: sandbox.Spec.Variables.SecretNames(), KnownRevision: sandbox.Revision,
+	})
+	if err == nil {
+		sandbox.Spec, sandbox.Revision = spec, cmp.Or(outcome.NewRevision, sandbox.Revision)
+	}
+	return outcome, err
 }

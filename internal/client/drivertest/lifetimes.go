@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/driver"
 )
 
@@ -65,4 +66,18 @@ func (s suite) idleTimeout() {
 	id := s.create(driver.Spec{Lifetime: driver.Lifetime{TTL: time.Hour, IdleTimeout: s.ShortTTL}})
 	s.awaitEnd(id)
 	require.Eventually(s, func() bool { return s.nextRun().Status(id) == "" }, patience, tick)
+}
+
+func (s suite) renewal() {
+	s.requireClock()
+	spec := driver.Spec{Lifetime: driver.Lifetime{TTL: time.Hour}, Renewable: true}
+	sandbox := s.createSandbox(spec)
+	deadline := sandbox.ExpiresAt.Add(30 * time.Minute)
+	_, err := s.Converge(s.Context(), sandbox.ID, client.Rollout{
+		Spec: spec, Changed: client.PartRecord, Change: driver.Change{TTL: time.Hour, ExpiresAt: deadline},
+	})
+	require.NoError(s, err)
+	renewed, err := s.Get(s.Context(), sandbox.ID)
+	require.NoError(s, err)
+	require.WithinDuration(s, deadline, renewed.ExpiresAt, driver.DeadlineSlack)
 }

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/process"
 	"terraform-provider-sandbox/internal/support/forward"
 )
 
@@ -153,4 +154,27 @@ func (s suite) ports() {
 	if port.HostPort != 0 {
 		require.True(s, strings.HasSuffix(sandbox.URLs[port.Number], fmt.Sprint(":", port.HostPort)))
 	}
+}
+
+func (s suite) names() {
+	on := func(network, hostname string) driver.Spec {
+		return driver.Spec{Network: driver.Network{Private: true, Name: network, Hostname: hostname, AllowedEgress: []string{}}}
+	}
+	serving := func(network, text string) driver.Spec {
+		spec := on(network, "db")
+		spec.Files = []driver.File{{Path: "/text", Content: text}}
+		spec.Services = []driver.Service{{Name: "db", Argv: Listener(5432, "/text"), ReadyPort: 5432}}
+		return spec
+	}
+	own, other, web := s.createSandbox(serving("a", "first")), s.createSandbox(serving("b", "other")), s.create(on("a", "web"))
+	require.Equal(s, "web web first", s.Sh(web, "printf '%s ' $(uname -n) $(cat /etc/hostname); "+Ask("DB:5432")))
+	require.Equal(s, "first", s.Sh(own.ID, Ask("db:5432")), "a sandbox finds itself")
+	_, err := s.Try(web, client.Command{Argv: process.Shell(Ask(other.PrivateAddress + ":5432"))})
+	require.Error(s, err, "networks cannot reach each other")
+	_, err = s.tryCreate(on("a", "db"))
+	require.ErrorContains(s, err, own.ID+` has the host name "db"`)
+
+	require.NoError(s, s.Delete(s.Context(), own.ID))
+	s.create(serving("a", "second"))
+	require.Equal(s, "secondsecond", s.Sh(web, Ask("db:5432")+"; "+Ask(own.PrivateAddress+":5432")), "even a cached answer holds")
 }

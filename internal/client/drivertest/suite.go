@@ -28,8 +28,10 @@ type World struct {
 	Elapse func(t *testing.T, duration time.Duration)
 	// ShortTTL is a lifetime that Elapse can pass, and LongWait the most that it can.
 	ShortTTL, LongWait time.Duration
-	// Image has a shell.
-	Image string
+	// Image has a shell, and the entrypoint "/bin/sh -c". LocalImage is an archive of one that has a shell.
+	Image, LocalImage string
+	// OnlyRoot means that sandboxes have no other user ID.
+	OnlyRoot bool
 	// Extensions holds the case for each feature that the driver defines itself.
 	Extensions map[driver.Feature]func(Driver)
 }
@@ -43,7 +45,7 @@ type Facts struct {
 	Private   bool
 	Egress    []string
 	Ports     []int
-	// MainArgv is the main process, on a platform that runs no commands.
+	// MainArgv is the main process, on a platform that starts one from the spec.
 	MainArgv []string
 }
 
@@ -77,6 +79,19 @@ func cases() []testCase {
 		{"Overwriting", suite.overwriting, proves(driver.FeatureFiles)},
 		{"Provisioning", suite.provisioning, proves(driver.FeatureSetup)},
 		{"Services", suite.services, proves(driver.FeatureService, driver.FeatureServiceStatus)},
+		{"Users", suite.users, proves(driver.FeatureUser)},
+		{"ReadyPort", suite.readyPort, proves(driver.FeatureReadyPort)},
+		{"RestartPolicy", suite.restartPolicy, proves(driver.FeatureRestartPolicy)},
+		{"ImageCommand", suite.imageCommand, proves(driver.FeatureImageCommand)},
+		{"LocalImage", suite.localImage, proves(driver.FeatureLocalImage, driver.FeatureImageDigest)},
+		{"Redeploy", suite.redeploy, proves(driver.FeatureRedeploy)},
+		{"Rollback", suite.rollback, proves(driver.FeatureRedeploy)},
+		{"ServicesInPlace", suite.servicesInPlace, proves(driver.FeatureRedeploy)},
+		{"SettingsInPlace", suite.settingsInPlace, proves(driver.FeaturePublicPort)},
+		{"Volumes", suite.volumes, proves(driver.FeatureVolume, driver.FeatureMount)},
+		{"Names", suite.names, proves(driver.FeatureHostname, driver.FeatureNetworkName)},
+		{"Renewal", suite.renewal, proves(driver.FeatureRenew)},
+		{"TemplateFiles", suite.templateFiles, proves(driver.FeatureTemplate)},
 		{"Tunnel", suite.tunnel, proves(driver.FeatureTunnel)},
 		{"Checkpoints", suite.checkpoints, proves(driver.FeatureCheckpoint, driver.FeatureRename)},
 		{"CheckpointNames", suite.checkpointNames, proves(driver.FeatureCheckpointName)},
@@ -175,6 +190,9 @@ func (s suite) interfaces() {
 		driver.FeatureCheckpoint: implements[driver.Checkpoints](s.platform),
 		driver.FeatureStop:       implements[driver.Resumer](s.platform),
 		driver.FeatureTunnel:     implements[driver.Dialer](s.platform),
+		driver.FeatureRedeploy:   implements[driver.Deployer](s.platform),
+		driver.FeatureVolume:     implements[driver.Volumes](s.platform),
+		driver.FeatureLocalImage: implements[driver.ImageInspector](s.platform),
 	} {
 		require.Equal(s, s.Supports(feature), implemented, feature)
 	}

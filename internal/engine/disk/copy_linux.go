@@ -178,6 +178,11 @@ func copyData(source, target int, stat *unix.Stat_t) (err error) {
 func copyRange(source, target int, start, end int64) error {
 	for written := start; start < end; {
 		copied, err := unix.CopyFileRange(source, &start, target, &written, int(min(end-start, 1<<30)), 0)
+		if errors.Is(err, unix.EXDEV) { // From a mounted overlay, for a volume.
+			if _, err = unix.Seek(target, start, io.SeekStart); err == nil {
+				copied, err = unix.Sendfile(target, source, &start, int(min(end-start, 1<<30)))
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -67,13 +67,17 @@ func (m *Manager) Sync() error {
 
 // build makes a layer aside, so that it appears whole or not at all.
 func (m *Manager) build(id string, fill func(directory string) error) error {
+	return m.buildAt(m.store.Path("layers", id), fill)
+}
+
+func (m *Manager) buildAt(path string, fill func(directory string) error) error {
 	aside := m.store.Path("trash", driver.RandomName(16))
 	err := os.Mkdir(aside, 0o755)
 	if err == nil {
 		err = fill(aside)
 	}
 	if err == nil {
-		err = os.Rename(aside, m.store.Path("layers", id))
+		err = os.Rename(aside, path)
 	}
 	if err != nil {
 		_ = os.RemoveAll(aside) // At once, since the disk may be full.

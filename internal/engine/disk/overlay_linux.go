@@ -18,7 +18,7 @@ import (
 const (
 	// bootLayer lies on top of every base. It has what runc would otherwise add to each capture.
 	bootLayer = "boot-1"
-	// Hostname is every sandbox's.
+	// Hostname is that of a sandbox that is given none.
 	Hostname = "sandbox"
 )
 
@@ -26,7 +26,10 @@ const (
 type Mounts struct {
 	Root string
 	// HostDirs takes a directory in the sandbox to the overlay that belongs there.
-	HostDirs  map[string]string
+	HostDirs map[string]string
+	// Binds are the volumes and the file with the host name, parents first.
+	Binds []Bind
+
 	directory string
 	// pins keep the overlays from being unmounted when the sandbox ends.
 	pins []*os.File
@@ -37,8 +40,9 @@ func part(hostDir string) string {
 	return strings.NewReplacer("%2F", "-", "-", "%2D").Replace(url.QueryEscape(hostDir[1:]))
 }
 
-// Mount stacks a sandbox's writable layer on its disk. A volatile one ignores fsync, and is quicker.
-func (m *Manager) Mount(id string, disk store.Disk, volatile bool) (mounts Mounts, err error) {
+// Mount stacks a sandbox's writable layer on its disk, and readies its volumes. A volatile layer ignores fsync, and is quicker.
+func (m *Manager) Mount(sandbox store.Sandbox, volatile bool) (mounts Mounts, err error) {
+	id, disk := sandbox.ID, sandbox.Disk
 	if err := m.cache(bootLayer, m.fillBootLayer); err != nil {
 		return mounts, err
 	}
@@ -71,7 +75,11 @@ func (m *Manager) Mount(id string, disk store.Disk, volatile bool) (mounts Mount
 		}
 		mounts.pins = append(mounts.pins, pin)
 	}
-	return mounts, nil
+	if err = m.addBinds(&mounts, sandbox); err != nil {
+		mounts.Detach()
+		mounts.Unmount()
+	}
+	return mounts, err
 }
 
 var overlayEscapes = strings.NewReplacer(`\`, `\\`, ":", `\:`, ",", `\,`)

@@ -115,7 +115,7 @@ func (p *Puller) pull(ctx context.Context, text string) (store.Disk, error) {
 		if err == nil {
 			disk, err = p.fetch(ctx, text, image)
 		}
-		if err == nil {
+		if disk.Digest = digest; err == nil {
 			err = store.Write(p.recordPath(digest), disk, false)
 		}
 		if err != nil {
@@ -145,7 +145,7 @@ func (p *Puller) fetch(ctx context.Context, reference string, image v1.Image) (s
 	if len(layers) == 0 || len(layers) != len(config.RootFS.DiffIDs) {
 		return store.Disk{}, errors.New("it has no layers, or is not a container image")
 	}
-	disk := store.Disk{Env: config.Config.Env, Workdir: config.Config.WorkingDir}
+	disk := store.Disk{Env: config.Config.Env, Workdir: config.Config.WorkingDir, Command: commandOf(config.Config)}
 	group, pulling := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLayers)
 	for index, layer := range layers {

@@ -71,15 +71,24 @@ func (p *Puller) image(ctx context.Context, reference name.Digest) (v1.Image, er
 	if !manifest.MediaType.IsIndex() {
 		return manifest.Image()
 	}
-	index, err := v1.ParseIndexManifest(bytes.NewReader(manifest.Manifest))
+	chosen, _, err := chooseManifest(manifest.Manifest)
 	if err != nil {
 		return nil, err
+	}
+	return p.image(ctx, reference.Context().Digest(chosen.Digest.String()))
+}
+
+// chooseManifest picks the entry of an index that is for this host, and reports whether another fits as well.
+func chooseManifest(encoded []byte) (chosen v1.Descriptor, rivals bool, err error) {
+	index, err := v1.ParseIndexManifest(bytes.NewReader(encoded))
+	if err != nil {
+		return chosen, false, err
 	}
 	candidates := slices.DeleteFunc(index.Manifests, func(listed v1.Descriptor) bool {
 		return listed.Platform != nil && (listed.Platform.OS != "linux" || listed.Platform.Architecture != runtime.GOARCH)
 	})
 	if len(candidates) == 0 {
-		return nil, fmt.Errorf("it has no build for linux/%s, which this host is", runtime.GOARCH)
+		return chosen, false, fmt.Errorf("it has no build for linux/%s, which this host is", runtime.GOARCH)
 	}
 	// The lowest variant runs on every processor. An entry that names no platform is the last resort.
 	rank := func(listed v1.Descriptor) string {
@@ -88,6 +97,7 @@ func (p *Puller) image(ctx context.Context, reference name.Digest) (v1.Image, er
 		}
 		return listed.Platform.Variant
 	}
-	chosen := slices.MinFunc(candidates, func(a, b v1.Descriptor) int { return strings.Compare(rank(a), rank(b)) })
-	return p.image(ctx, reference.Context().Digest(chosen.Digest.String()))
+	chosen = slices.MinFunc(candidates, func(a, b v1.Descriptor) int { return strings.Compare(rank(a), rank(b)) })
+	rivals = slices.ContainsFunc(candidates, func(other v1.Descriptor) bool { return rank(other) == rank(chosen) && other.Digest != chosen.Digest })
+	return chosen, rivals, nil
 }

@@ -3,18 +3,19 @@ package network
 import (
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 )
 
-// dnsLinger is how long a flow is kept for another query. Resolvers use a new port for each.
-const dnsLinger = time.Second
+// dnsIdleTimeout is how long a flow is kept for another query. Resolvers use a new port for each.
+const dnsIdleTimeout = time.Second
 
 func (g *gateway) serveDNS(inside net.Conn) {
 	conn := &dns.Conn{Conn: inside, UDPSize: dns.DefaultMsgSize}
 	for {
-		_ = inside.SetReadDeadline(time.Now().Add(dnsLinger))
+		_ = inside.SetReadDeadline(time.Now().Add(dnsIdleTimeout))
 		query, err := conn.ReadMsg()
 		if err != nil {
 			return
@@ -36,10 +37,20 @@ func (g *gateway) serveDNS(inside net.Conn) {
 func (g *gateway) answer(query *dns.Msg) *dns.Msg {
 	reply := new(dns.Msg).SetReply(query)
 	reply.RecursionAvailable = true
-	if len(query.Question) != 1 || !g.policy.AllowsName(query.Question[0].Name) {
+	if len(query.Question) != 1 {
 		return reply.SetRcode(query, dns.RcodeNameError)
 	}
 	question := query.Question[0]
+	if peer := g.lookUpPeer(strings.TrimSuffix(dns.CanonicalName(question.Name), ".")); peer.IsValid() {
+		if question.Qtype == dns.TypeA {
+			// With no time to live, no cache keeps it.
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: peer.AsSlice()}}
+		}
+		return reply
+	}
+	if !g.policy.AllowsName(question.Name) {
+		return reply.SetRcode(query, dns.RcodeNameError)
+	}
 	if question.Qtype == dns.TypeAAAA {
 		return reply // Sandboxes have no IPv6.
 	}

@@ -38,8 +38,10 @@ const (
 
 // gateway ends a sandbox's connections, and makes them again from the host.
 type gateway struct {
-	stack         *stack.Stack
-	endpoint      *endpoint
+	stack      *stack.Stack
+	endpoint   *endpoint
+	lookUpPeer func(hostname string) netip.Addr
+
 	policy        *Policy
 	flows         *semaphore.Weighted
 	large, medium *semaphore.Weighted
@@ -60,9 +62,10 @@ func (e *endpoint) WritePackets(packets stack.PacketBufferList) (int, tcpip.Erro
 	return packets.Len(), nil
 }
 
-func newGateway(to Link, policy *Policy) *gateway {
+func newGateway(to Link, policy *Policy, lookUpPeer func(string) netip.Addr) *gateway {
 	g := &gateway{endpoint: &endpoint{channel.New(0, mtu, ""), to}, policy: policy, flows: semaphore.NewWeighted(mostFlows)}
 	g.large, g.medium = semaphore.NewWeighted(largeFlows), semaphore.NewWeighted(mediumFlows-largeFlows)
+	g.lookUpPeer = lookUpPeer
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.endpoint.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
 	g.stack = stack.New(stack.Options{

@@ -21,7 +21,8 @@ type Runtime interface {
 
 // Config describes a sandbox to start.
 type Config struct {
-	ID string
+	ID       string
+	Hostname string
 	// Program is the path of the OCI runtime or hypervisor.
 	Program string
 	// Socket is where the agent is to be reached.

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"time"
 
 	"terraform-provider-sandbox/internal/client/driver"
@@ -12,9 +13,12 @@ import (
 type Disk struct {
 	Layers []string `json:"layers"` // Bottom first.
 	// HostDirs are the host's system directories that lie under the layers.
-	HostDirs []string `json:"host_dirs,omitempty"`
-	Env      []string `json:"env,omitempty"`
-	Workdir  string   `json:"workdir,omitempty"`
+	HostDirs []string            `json:"host_dirs,omitempty"`
+	Env      []string            `json:"env,omitempty"`
+	Workdir  string              `json:"workdir,omitempty"`
+	Command  driver.ImageCommand `json:"command,omitzero"`
+	// Digest is that of the image at the bottom.
+	Digest string `json:"digest,omitempty"`
 	// Redirects means that a layer holds renamed directories, which only an overlay that follows redirects can read.
 	Redirects bool `json:"redirects,omitempty"`
 }
@@ -40,6 +44,13 @@ type Sandbox struct {
 	// AllowedEgress is null for the default, and empty for nothing.
 	AllowedEgress []string `json:"allowed_egress"`
 	Ports         []Port   `json:"ports,omitempty"`
+	// Ingress is what the provider's was when the ports were published.
+	Ingress Ingress `json:"ingress,omitzero"`
+	// Network is empty for the default one.
+	Network  string         `json:"network,omitempty"`
+	Hostname string         `json:"hostname,omitempty"`
+	User     string         `json:"user,omitempty"`
+	Mounts   []driver.Mount `json:"mounts,omitempty"`
 	// Isolation is the class that the sandbox has, which may be stronger than the one requested. Empty is a container.
 	Isolation driver.Isolation `json:"isolation,omitempty"`
 	// Supervisor is the protocol version of the supervisor that holds the sandbox. Read it with SupervisorVersion.
@@ -48,13 +59,6 @@ type Sandbox struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// UnsyncedInBoot is the host's boot in which what the sandbox's create wrote may not be on disk yet.
 	UnsyncedInBoot string `json:"unsynced_in_boot,omitempty"`
-}
-
-// Port is a port that is published on the host's loopback.
-type Port struct {
-	Number    int    `json:"number"`
-	Subdomain string `json:"subdomain,omitempty"`
-	HostPort  int    `json:"host_port"`
 }
 
 // SupervisorVersion returns the protocol version of the supervisor that holds the sandbox.
@@ -78,4 +82,19 @@ type Checkpoint struct {
 	Name        string    `json:"name"`
 	Disk        Disk      `json:"disk"`
 	CreatedAt   time.Time `json:"created_at"`
+}
+
+// WithSettings returns the record with those settings of another that can change in place. A port keeps the host's port that it has.
+func (s Sandbox) WithSettings(of Sandbox) Sandbox {
+	published := s.Ports
+	s.OnExpiry, s.IdleTimeout, s.AllowedEgress = of.OnExpiry, of.IdleTimeout, of.AllowedEgress
+	s.Ingress, s.Ports = of.Ingress, slices.Clone(of.Ports)
+	for _, old := range published {
+		asked := slices.ContainsFunc(of.Ports, func(port Port) bool { return port.HostPort == old.HostPort })
+		index := slices.IndexFunc(s.Ports, func(port Port) bool { return port.Number == old.Number && port.HostPort == 0 && port.Route == "" })
+		if index >= 0 && !asked {
+			s.Ports[index].HostPort = old.HostPort
+		}
+	}
+	return s
 }

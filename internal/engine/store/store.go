@@ -1,9 +1,10 @@
 // Package store is the local platform's directory. Only supervisors write layers and the records
-// of sandboxes and checkpoints. The provider writes the rest, and reads records, so a refresh starts nothing.
+// of sandboxes, checkpoints and volumes. The provider writes the rest, and reads records, so a refresh starts nothing.
 //
 //	sandbox-store.json     the format's version
 //	sandboxes/ID/          record.json, agent.sock, the fingerprints of commands' secrets, and the writable layer
 //	checkpoints/ID.json
+//	volumes/ID/            record.json and, from its first mount on, data/
 //	images/                the layers and settings of each image, and the digest of each tag
 //	hosts/NAME             the names that the host has had
 //	layers/ID/
@@ -100,7 +101,7 @@ func (s Store) Init() error {
 			return err
 		}
 	}
-	for _, name := range []string{"sandboxes", "checkpoints", "images", "layers", "trash", "bin"} {
+	for _, name := range []string{"sandboxes", "checkpoints", "volumes", "images", "layers", "trash", "bin"} {
 		if err := os.MkdirAll(s.Path(name), 0o700); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func (s *supervisor) recover() error {
 			}
 		}()
 	}
-	return s.disks.Sweep()
+	return errors.Join(s.dropCachedSteps(stepLife), s.disks.Sweep())
 }
 
 // adoptAll takes each sandbox whose supervisor has ended. With no create under way, it can also discard those that have no record.
@@ -78,7 +78,7 @@ func (s *supervisor) adopt(id string) error {
 	}
 	s.cgroups.Remove(id)
 	if record.PrivateAddress.IsValid() {
-		s.network.Reserve(record.PrivateAddress)
+		s.network.Reserve(placeOf(record), record.Hostname)
 	}
 	box := &sandbox{id: id, record: record}
 	s.add(box)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"terraform-provider-sandbox/internal/agent"
@@ -24,16 +23,16 @@ const (
 	restartTimeout = 20 * time.Minute
 )
 
-var defaultEnv = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
+const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // running is what a sandbox has while it runs.
 type running struct {
 	instance    runtime.Instance
 	mounts      disk.Mounts
 	connections *connections
-	// creation holds the variables, which are only ever in memory, for a restart.
-	creation  Creation
-	confirmed bool
+	// creation is kept for a restart.
+	creation Creation
+
 	// activeAt is the latest moment at which the agent is known to have been busy.
 	activeAt time.Time
 }
@@ -48,16 +47,15 @@ func (s *supervisor) runtimeFor(requested driver.Isolation) (runtime.Runtime, er
 	return nil, driver.AttributeErrorf("isolation_class", "the local platform's supervisor cannot %s", isolationCapability(requested))
 }
 
-// boot starts a sandbox for a create, a resume or a restart, with a lifetime that begins at start.
-func (s *supervisor) boot(box *sandbox, creation Creation, services []driver.OrderedService, start time.Time) error {
-	record := box.record
+// boot starts a sandbox for a create, a resume or a restart, and saves its record with a fresh lifetime.
+func (s *supervisor) boot(box *sandbox, record store.Sandbox, creation Creation, services []driver.Service, start time.Time) error {
 	record.ExpiresAt = record.Lifetime().Deadline(start)
 	run, err := s.startInstance(record, creation)
 	if err != nil {
 		return err
 	}
 	// The network is made, and the record written, while the agent starts up.
-	if run.connections, err = s.connect(&record, run.instance); err == nil {
+	if run.connections, err = s.connect(&record, run.instance, !start.Equal(record.CreatedAt)); err == nil {
 		err = s.save(box, record)
 	}
 	if err == nil {
@@ -86,13 +84,13 @@ func (s *supervisor) startInstance(record store.Sandbox, creation Creation) (*ru
 	if err != nil {
 		return nil, err
 	}
-	mounts, err := s.disks.Mount(record.ID, record.Disk, creation.Disposable)
+	mounts, err := s.disks.Mount(record, creation.Disposable)
 	if err != nil {
 		return nil, err
 	}
 	defer mounts.Detach()
 	instance, err := chosen.Start(runtime.Config{
-		ID: record.ID, Program: record.Runtime, Socket: s.store.AgentSocket(record.ID), Mounts: mounts,
+		ID: record.ID, Hostname: record.Hostname, Program: record.Runtime, Socket: s.store.AgentSocket(record.ID), Mounts: mounts,
 		Limits: cgroup.Limits{CPU: record.CPU, Memory: record.Memory}, Caller: creation.Caller,
 	})
 	if err != nil {
@@ -102,13 +100,16 @@ func (s *supervisor) startInstance(record store.Sandbox, creation Creation) (*ru
 	return &running{instance: instance, mounts: mounts, creation: creation, activeAt: time.Now()}, nil
 }
 
-func (r *running) configure(record store.Sandbox, services []driver.OrderedService) error {
+func (r *running) configure(record store.Sandbox, services []driver.Service) error {
 	config := agent.Config{
-		Env: slices.Concat(defaultEnv, record.Disk.Env), Workdir: cmp.Or(record.Workdir, record.Disk.Workdir, "/root"),
-		Secrets: r.creation.Secrets, Services: services, Memory: record.Memory,
+		Settings: agent.Settings{Variables: r.creation.Variables, Secrets: r.creation.Secrets, Services: services},
+		Env:      append([]string{defaultPath}, record.Disk.Env...), Workdir: cmp.Or(record.Workdir, record.Disk.Workdir),
+		User: record.User, Memory: record.Memory,
 	}
-	for name, value := range r.creation.Variables {
-		config.Env = append(config.Env, name+"="+value)
+	for _, bind := range r.mounts.Binds {
+		if bind.Unowned {
+			config.NewMounts = append(config.NewMounts, bind.Path)
+		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), agentTimeout)
 	defer cancel()
@@ -131,23 +132,27 @@ func (r *running) kill() {
 	r.instance.Stop()
 }
 
-// shutDown lets the sandbox's processes end by themselves, and returns the services that it had.
-func (s *supervisor) shutDown(box *sandbox) []driver.OrderedService {
-	run := box.running
-	status, _ := run.status()
-	ctx, cancel := context.WithTimeout(context.Background(), agentTimeout+time.Duration(len(status.Services))*agent.StopGrace)
+// letEnd gives the sandbox's processes their time to end by themselves, and returns the settings that it had by then.
+func (r *running) letEnd() (agent.Settings, error) {
+	status, _ := r.status()
+	ctx, cancel := context.WithTimeout(context.Background(), agentTimeout+time.Duration(len(status.Sessions))*process.StopGrace)
 	defer cancel()
-	_ = run.instance.Agent().Shutdown(ctx)
+	return r.instance.Agent().Shutdown(ctx)
+}
+
+func (s *supervisor) shutDown(box *sandbox) (agent.Settings, error) {
+	run := box.running
+	settings, err := run.letEnd()
 	run.kill()
 	run.mounts.Unmount()
 	box.running = nil
-	return status.Services
+	return settings, err
 }
 
 // stop ends a sandbox's processes and puts its files on disk, to outlast a reboot.
 func (s *supervisor) stop(box *sandbox) {
 	if box.running != nil {
-		s.shutDown(box)
+		_, _ = s.shutDown(box)
 	}
 	report(box.id, "stopping", s.saveSynced(box, box.record))
 }
@@ -155,17 +160,18 @@ func (s *supervisor) stop(box *sandbox) {
 // restart boots a sandbox again with its variables, and starts its services as a create does.
 func (s *supervisor) restart(box *sandbox) error {
 	creation := box.running.creation
-	ordered := s.shutDown(box)
-	if err := s.boot(box, creation, ordered, time.Now()); err != nil {
+	settings, err := s.shutDown(box)
+	if err == nil {
+		creation.Variables, creation.Secrets = settings.Variables, settings.Secrets
+		err = s.boot(box, box.record, creation, settings.Services, time.Now())
+	}
+	if err != nil {
 		s.stop(box)
 		return err
 	}
-	var services []driver.Service
-	for _, service := range ordered {
-		services = append(services, service.Service)
-	}
+
 	instance := box.running.instance
-	runner := process.Runner{Processes: agent.Locator(func(string) (agent.Client, error) { return instance.Agent(), nil })}
+
 	ctx, cancel := context.WithTimeout(context.Background(), restartTimeout)
 	go func() {
 		<-instance.Done()
@@ -173,7 +179,7 @@ func (s *supervisor) restart(box *sandbox) error {
 	}()
 	go func() {
 		// The error would quote the service's output, which belongs in no file.
-		if runner.StartServices(ctx, services, nil) != nil {
+		if instance.Agent().Runner().StartServices(ctx, settings.Services, nil) != nil {
 			report(box.id, "restarting", errors.New("a service did not get ready"))
 		}
 	}()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"terraform-provider-sandbox/internal/agent"
@@ -36,7 +37,7 @@ func (s *supervisor) copyPaused(id string) (environment string, copied store.Dis
 	ctx, cancel := context.WithTimeout(context.Background(), pauseTimeout)
 	defer cancel()
 	// The sandbox is not locked while its uploads are waited for, so its deadline still holds.
-	release, err := agent.Client(s.store.AgentSocket(id)).Quiesce(ctx)
+	release, err := agent.At(s.store.AgentSocket(id)).Quiesce(ctx)
 	if err != nil {
 		return "", copied, err
 	}
@@ -118,6 +119,19 @@ func (s *supervisor) deleteCheckpoint(id string) error {
 	}
 	if err == nil {
 		s.disks.Forget(record.Disk)
+	}
+	return err
+}
+
+// stepLife is how long the result of a template's leading steps is cached. A build that failed has nobody to delete them.
+const stepLife = 14 * 24 * time.Hour
+
+func (s *supervisor) dropCachedSteps(olderThan time.Duration) error {
+	records, err := s.store.Checkpoints()
+	for _, record := range records {
+		if strings.HasPrefix(record.Name, driver.StepPrefix) && time.Since(record.CreatedAt) >= olderThan {
+			err = errors.Join(err, s.deleteCheckpoint(record.ID))
+		}
 	}
 	return err
 }

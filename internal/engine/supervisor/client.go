@@ -24,13 +24,13 @@ func (c Client) holder(id string) int {
 // placement returns the version of the supervisor that is to run a sandbox: the present one,
 // unless its peers on the private network run under another, which alone can route to them.
 func (c Client) placement(ctx context.Context, creation Creation) int {
-	if !creation.Private || !otherSupervisorRuns(c.Store) {
+	if !creation.Private || creation.Record.Network != "" || !otherSupervisorRuns(c.Store) {
 		return Version
 	}
 	records, _ := c.Store.Sandboxes()
 	for _, peer := range records {
 		if peer.SupervisorVersion() != Version && peer.PrivateAddress.IsValid() && peer.Environment == creation.Record.Environment {
-			if running, _ := agent.Client(c.Store.AgentSocket(peer.ID)).Running(ctx); running {
+			if running, _ := agent.At(c.Store.AgentSocket(peer.ID)).Running(ctx); running {
 				return peer.SupervisorVersion()
 			}
 		}
@@ -42,7 +42,7 @@ const olderPeers = "this sandbox's peers on the private network run under an old
 
 // admit refuses a sandbox that the supervisor would get wrong, and warns of one that it serves less well.
 func (conn *connection) admit(creation Creation, disk store.Disk) (warning string, err error) {
-	const wayOut = "Replace those peers in the same apply, with -replace, or give the provider another environment"
+	const wayOut = "Replace those peers in the same apply, with -replace, or choose another network_name"
 	for _, capability := range creation.needs(disk) {
 		if slices.Contains(conn.Capabilities, capability) {
 			continue
@@ -95,7 +95,7 @@ func (c Client) Create(ctx context.Context, creation Creation) (created Created,
 	}()
 	if creation.ForkOf != "" && c.holder(creation.ForkOf) != conn.version {
 		// Only the source's own supervisor can capture it.
-		copied, err := c.Capture(ctx, Capture{SandboxID: creation.ForkOf, Name: "tf-internal-fork-" + driver.RandomName(16)})
+		copied, err := c.Capture(ctx, Capture{SandboxID: creation.ForkOf, Name: driver.InternalPrefix + "fork-" + driver.RandomName(16)})
 		if err != nil {
 			return created, driver.WithAttribute(string(driver.BootFork), err)
 		}
@@ -120,7 +120,7 @@ func (c Client) Resume(ctx context.Context, creation Creation) (warning string, 
 		return "", err
 	}
 	version := record.SupervisorVersion()
-	running, _ := agent.Client(c.Store.AgentSocket(record.ID)).Running(ctx)
+	running, _ := agent.At(c.Store.AgentSocket(record.ID)).Running(ctx)
 	if version < Version && !running && c.placement(ctx, creation) != version {
 		// With no deadline, the older supervisor never touches the sandbox again, and the present one can take it.
 		release := Update{ID: record.ID, Name: record.Name, Labels: record.Labels, TTL: driver.Forever}
@@ -143,6 +143,24 @@ func (c Client) Resume(ctx context.Context, creation Creation) (warning string, 
 // Update changes a sandbox's record.
 func (c Client) Update(ctx context.Context, update Update) error {
 	return c.do(ctx, c.holder(update.ID), request{Update: &update})
+}
+
+// Reconfigure gives a running sandbox those settings of a record that can change in place.
+func (c Client) Reconfigure(ctx context.Context, settings store.Sandbox) error {
+	if c.holder(settings.ID) != Version {
+		return driver.ErrOutdated
+	}
+	return c.do(ctx, Version, request{Reconfigure: &settings})
+}
+
+// SaveVolume makes or changes a volume's record, or returns driver.ErrNameTaken.
+func (c Client) SaveVolume(ctx context.Context, volume store.Volume) error {
+	return c.do(ctx, Version, request{SaveVolume: &volume})
+}
+
+// DeleteVolume refuses a volume that a sandbox mounts.
+func (c Client) DeleteVolume(ctx context.Context, id string) error {
+	return c.do(ctx, Version, request{DeleteVolume: id})
 }
 
 // Delete returns once none of the sandbox's processes is left.
@@ -193,11 +211,20 @@ func (c Client) AssembleImage(ctx context.Context, imported []string) ([]string,
 
 // Lock is held against every user of the store, until unlock or the caller's death.
 func (c Client) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	return c.hold(ctx, request{Lock: name})
+}
+
+// HoldPeers makes new connections from a sandbox's peers wait, until release or the caller's death.
+func (c Client) HoldPeers(ctx context.Context, id string) (release func(), err error) {
+	return c.hold(ctx, request{HoldPeers: id})
+}
+
+func (c Client) hold(ctx context.Context, call request) (release func(), err error) {
 	conn, err := c.connect(ctx, Version)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := exchange(ctx, conn, request{Lock: name}, nil); err != nil {
+	if _, err := exchange(ctx, conn, call, nil); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"terraform-provider-sandbox/internal/engine/cgroup"
 	"terraform-provider-sandbox/internal/engine/disk"
 	"terraform-provider-sandbox/internal/engine/idmap"
+	"terraform-provider-sandbox/internal/engine/ingress"
 	"terraform-provider-sandbox/internal/engine/network"
 	"terraform-provider-sandbox/internal/engine/runtime"
 	"terraform-provider-sandbox/internal/engine/runtime/container"
@@ -39,11 +40,16 @@ type supervisor struct {
 	cgroups  *cgroup.Manager
 	disks    *disk.Manager
 	network  network.Switch
+	ingress  ingress.Router
 	work     *workload
 	locks    keylock.Set
 
 	mu        sync.Mutex
 	sandboxes map[string]*sandbox
+	// claiming guards claims, which are the records that are about to be saved, and the records of volumes.
+	claiming sync.Mutex
+	claims   map[string]store.Sandbox
+
 	// checkpointing orders the changes to checkpoint records, and boots from them.
 	checkpointing        sync.Mutex
 	adopting, unmounting sync.Mutex
@@ -63,6 +69,7 @@ func Main(args []string) error {
 		return unix.Exec("/proc/self/exe", os.Args[:len(os.Args)-1], os.Environ())
 	}
 	s := &supervisor{store: store.Store(args[0]), work: newWorkload(), sandboxes: map[string]*sandbox{}}
+	s.claims = map[string]store.Sandbox{}
 	// The supervisor before this one may still be on its way out.
 	owner := flock.New(lockPath(s.store, Version))
 	if err := owner.Lock(); err != nil {

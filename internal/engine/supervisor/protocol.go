@@ -36,6 +36,7 @@ const (
 	capabilityAnyEgress  wire.Capability = `combine "*" with other egress`
 	capabilityRedirects  wire.Capability = "boot a disk with renamed directories"
 	capabilityDurability wire.Capability = "honour fsync, or give services time to stop"
+	capabilityPreviews   wire.Capability = "give it a host name, a user, a volume, an ingress, a redeploy or a service's newer settings"
 )
 
 // isolationCapability is announced for each runtime. Every version has containers.
@@ -56,6 +57,11 @@ type request struct {
 	AssembleImage    []string  `json:"assemble_image,omitempty"`
 	Clean            bool      `json:"clean,omitempty"`
 	Lock             string    `json:"lock,omitempty"`
+
+	Reconfigure  *store.Sandbox `json:"reconfigure,omitempty"`
+	HoldPeers    string         `json:"hold_peers,omitempty"`
+	SaveVolume   *store.Volume  `json:"save_volume,omitempty"`
+	DeleteVolume string         `json:"delete_volume,omitempty"`
 }
 
 // Creation is a sandbox to boot: from a checkpoint, a fork, the record's disk, or else the host.
@@ -75,6 +81,8 @@ type Creation struct {
 	Hidden []string `json:"hidden,omitempty"`
 	// Caller is where the creating run is, whose limits the sandbox stays under.
 	Caller cgroup.Membership `json:"caller,omitempty"`
+	// Extended means that the sandbox is to have something that the first release's supervisor and agent would ignore.
+	Extended bool `json:"-"`
 }
 
 // needs lists the capabilities without which a supervisor would make another sandbox than the one asked for.
@@ -84,6 +92,7 @@ func (c Creation) needs(disk store.Disk) (needed []wire.Capability) {
 		capabilityIdleAction:             c.Record.IdleTimeout > 0 && c.Record.OnExpiry != driver.ExpiryDelete,
 		capabilityAnyEgress:              slices.Contains(c.Record.AllowedEgress, driver.PublicInternet),
 		capabilityRedirects:              disk.Redirects,
+		capabilityPreviews:               c.Extended,
 	} {
 		if used {
 			needed = append(needed, capability)

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"maps"
-	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -76,6 +75,11 @@ func (s *supervisor) create(creation Creation) (record store.Sandbox, err error)
 		return record, err
 	}
 	record = creation.Record
+	release, err := s.claim(record, creation.Private)
+	if err != nil {
+		return record, err
+	}
+	defer release()
 	if record.Disk, err = s.bootDisk(creation); err != nil {
 		return record, err
 	}
@@ -87,11 +91,11 @@ func (s *supervisor) create(creation Creation) (record store.Sandbox, err error)
 	// Should the supervisor die too, a deadline ends the other sandboxes that nobody confirms.
 	record.UnsyncedInBoot, record.Provisional = store.HostBoot(), record.Lifetime().Persistent() || creation.Disposable
 	if creation.Private {
-		record.PrivateAddress = s.network.Reserve(netip.Addr{})
+		record.PrivateAddress = s.network.Reserve(placeOf(record), record.Hostname)
 	}
 	s.add(&sandbox{id: record.ID, record: record})
 	err = s.change(record.ID, func(box *sandbox) error {
-		if err := s.boot(box, creation, nil, record.CreatedAt); err != nil {
+		if err := s.boot(box, record, creation, nil, record.CreatedAt); err != nil {
 			return errors.Join(err, s.remove(box))
 		}
 		record = box.record
@@ -117,6 +121,9 @@ func (s *supervisor) bootDisk(creation Creation) (disk store.Disk, err error) {
 
 // confirm keeps a new sandbox. One that is meant to last waits for the disk, and the others reach it soon.
 func (s *supervisor) confirm(box *sandbox) error {
+	if box.running != nil {
+		box.running.connections.confirmed.Store(true)
+	}
 	if box.record.Lifetime().Persistent() {
 		record := box.record
 		record.Provisional = false
@@ -125,9 +132,7 @@ func (s *supervisor) confirm(box *sandbox) error {
 	if !s.flushing.Swap(true) {
 		time.AfterFunc(flushDelay, s.flush)
 	}
-	if box.running != nil {
-		box.running.confirmed = true
-	}
+
 	return nil
 }
 
@@ -146,7 +151,8 @@ func (s *supervisor) flush() {
 	pending := slices.DeleteFunc(s.ids(), func(id string) bool {
 		waiting := false
 		_ = s.change(id, func(box *sandbox) error {
-			waiting = box.record.UnsyncedInBoot != "" && box.running != nil && box.running.confirmed
+			waiting = box.record.UnsyncedInBoot != "" && box.running != nil && box.running.connections.confirmed.Load()
+
 			return nil
 		})
 		return !waiting
@@ -171,16 +177,19 @@ func (s *supervisor) resume(creation Creation) error {
 		if box.running != nil {
 			return nil
 		}
-		record := box.record
-		record.TTL, record.Runtime = creation.Record.TTL, creation.Record.Runtime
-		if record.UnsyncedInBoot != "" {
-			if err := s.saveSynced(box, record); err != nil {
+		if box.record.UnsyncedInBoot != "" {
+			if err := s.saveSynced(box, box.record); err != nil {
 				return err
 			}
-			record = box.record
 		}
-		box.record = record
-		return s.boot(box, creation, nil, time.Now())
+		record := box.record.WithSettings(creation.Record)
+		record.TTL, record.Runtime = creation.Record.TTL, creation.Record.Runtime
+		release, err := s.claim(record, record.PrivateAddress.IsValid())
+		if err != nil {
+			return err
+		}
+		defer release()
+		return s.boot(box, record, creation, nil, time.Now())
 	})
 }
 
@@ -194,10 +203,37 @@ func (s *supervisor) update(update Update) error {
 		if update.TTL != 0 {
 			record.TTL, record.ExpiresAt = update.TTL, update.ExpiresAt
 		}
-		if record.Lifetime().Persistent() && record.UnsyncedInBoot != "" {
-			return s.saveSynced(box, record)
+		return s.saveChanged(box, record)
+	})
+}
+
+// saveChanged saves a record, and waits for the disk if the change has made the sandbox one that is meant to last.
+func (s *supervisor) saveChanged(box *sandbox, record store.Sandbox) error {
+	if record.Lifetime().Persistent() && record.UnsyncedInBoot != "" {
+		return s.saveSynced(box, record)
+	}
+	return s.save(box, record)
+}
+
+// reconfigure takes the settings that can change in place from a record.
+func (s *supervisor) reconfigure(settings store.Sandbox) error {
+	return s.change(settings.ID, func(box *sandbox) error {
+		if box.running == nil {
+			return driver.ErrNotRunning
 		}
-		return s.save(box, record)
+		record := box.record.WithSettings(settings)
+		release, err := s.claim(record, record.PrivateAddress.IsValid())
+		if err != nil {
+			return err
+		}
+		defer release()
+		if err = box.running.connections.update(&record); err == nil {
+			err = s.saveChanged(box, record)
+		}
+		if previous := box.record; err != nil {
+			return errors.Join(err, box.running.connections.update(&previous))
+		}
+		return nil
 	})
 }
 
@@ -210,10 +246,13 @@ func (s *supervisor) delete(id string) error {
 	return driver.IgnoreNotFound(s.change(id, s.remove))
 }
 
-// remove does not wait for the sandbox's processes to end by themselves, nor for the disk.
+// remove does not wait for the disk, and waits for the sandbox's processes only if they may have something to write to a volume.
 func (s *supervisor) remove(box *sandbox) error {
 	var unmount func()
 	if box.running != nil {
+		if slices.ContainsFunc(box.record.Mounts, func(mount driver.Mount) bool { return !mount.ReadOnly }) {
+			_, _ = box.running.letEnd()
+		}
 		box.running.kill()
 		// Unmounting syncs the store's file system, so it comes after the files are gone, and one at a time.
 		mounts := box.running.mounts
@@ -227,7 +266,7 @@ func (s *supervisor) remove(box *sandbox) error {
 		return err
 	}
 	box.deleted = true
-	s.network.Free(box.record.PrivateAddress)
+	s.network.Free(placeOf(box.record))
 	s.disks.Forget(box.record.Disk)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,13 +2,14 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/support/wire"
 )
 
 func (s *supervisor) greeting() wire.Greeting {
-	capabilities := []wire.Capability{capabilityIdleAction, capabilityAnyEgress, capabilityRedirects, capabilityDurability}
+	capabilities := []wire.Capability{capabilityIdleAction, capabilityAnyEgress, capabilityRedirects, capabilityDurability, capabilityPreviews}
 	for _, runtime := range s.runtimes {
 		capabilities = append(capabilities, isolationCapability(runtime.Isolation()))
 	}
@@ -31,6 +32,8 @@ func (s *supervisor) serve(conn *wire.Conn, onCall func()) {
 		conn.Fail(err)
 	case call.Lock != "":
 		s.serveLock(conn, call.Lock)
+	case call.HoldPeers != "":
+		s.serveHold(conn, call.HoldPeers)
 	case call.Create != nil:
 		s.serveCreate(conn, *call.Create)
 	default:
@@ -59,6 +62,20 @@ func (s *supervisor) serveLock(conn *wire.Conn, name string) {
 		respond(conn, reply{}, nil)
 		<-ctx.Done()
 	}
+}
+
+// serveHold makes peers' new connections to a sandbox wait until the caller hangs up.
+func (s *supervisor) serveHold(conn *wire.Conn, id string) {
+	release := func() {}
+	err := s.change(id, func(box *sandbox) error {
+		if box.running != nil {
+			release = box.running.connections.attachment.HoldPeers()
+		}
+		return nil
+	})
+	defer release()
+	respond(conn, reply{}, err)
+	conn.AwaitClose()
 }
 
 // serveCreate deletes the new sandbox if its creator hangs up without confirming it, since no state will know it.
@@ -98,9 +115,15 @@ func (s *supervisor) dispatch(conn *wire.Conn, call request) (answer reply, err 
 	case call.AssembleImage != nil:
 		answer.Layers, err = s.disks.Assemble(call.AssembleImage)
 	case call.Clean:
-		err = s.disks.DropCaches()
+		err = errors.Join(s.dropCachedSteps(0), s.disks.DropCaches())
+	case call.Reconfigure != nil:
+		err = s.reconfigure(*call.Reconfigure)
+	case call.SaveVolume != nil:
+		err = s.saveVolume(*call.SaveVolume)
+	case call.DeleteVolume != "":
+		err = s.deleteVolume(call.DeleteVolume)
 	default:
-		err = wire.ErrUnsupported
+		err = driver.ErrOutdated
 	}
 	return answer, err
 }

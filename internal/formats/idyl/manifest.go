@@ -19,11 +19,14 @@ import (
 
 // Sandbox is what a manifest says. What it leaves out is zero.
 type Sandbox struct {
-	Name           string
-	Subnet         string
-	TTL            time.Duration
-	Image          string
-	Argv           []string
+	Name   string
+	Subnet string
+	TTL    time.Duration
+	Image  string
+	Argv   []string
+	// Args follow the image's entrypoint. Only Encode takes them.
+	Args []string
+
 	IsolationClass string
 	CPU            float64
 	Memory         int64
@@ -68,6 +71,7 @@ type container struct {
 	Name      string
 	ImageURI  string   `yaml:"imageURI"`
 	Command   []quoted `yaml:",omitempty,flow"`
+	Args      []quoted `yaml:",omitempty,flow"`
 	Resources struct {
 		Limits struct {
 			CPU    string `yaml:",omitempty"`
@@ -91,6 +95,9 @@ func Encode(sandbox Sandbox) (string, error) {
 	main := container{Name: "main", ImageURI: sandbox.Image}
 	for _, argument := range sandbox.Argv {
 		main.Command = append(main.Command, quoted(argument))
+	}
+	for _, argument := range sandbox.Args {
+		main.Args = append(main.Args, quoted(argument))
 	}
 	if sandbox.CPU != 0 {
 		main.Resources.Limits.CPU = fmt.Sprintf("%.0fm", sandbox.CPU*1000)

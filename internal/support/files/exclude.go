@@ -25,9 +25,9 @@ func CheckExclude(pattern string) error {
 
 type filter struct{ *gitignore.Matcher }
 
-func newFilter(excludes []string) filter {
+func newFilter(excludes ...[]string) filter {
 	matcher := gitignore.New("")
-	for _, lines := range slices.Concat(defaultExcludes, excludes) {
+	for _, lines := range slices.Concat(excludes...) {
 		matcher.AddPatterns([]byte(strings.TrimPrefix(lines, "\uFEFF")), "")
 	}
 	return filter{matcher}

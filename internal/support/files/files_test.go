@@ -36,7 +36,10 @@ func zipOf(t *testing.T, member string) string {
 func sentFiles(t *testing.T, entry driver.File) (names []string) {
 	t.Helper()
 	var buffer bytes.Buffer
-	require.NoError(t, files.WriteTar(&buffer, []driver.File{entry}))
+	upload, err := files.NewUpload(t.Context(), []driver.File{entry})
+	require.NoError(t, err)
+	defer upload.Close()
+	require.NoError(t, upload.WriteTar(&buffer))
 	for archive := tar.NewReader(&buffer); ; {
 		header, err := archive.Next()
 		if err != nil {

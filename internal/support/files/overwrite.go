@@ -20,7 +20,7 @@ type Existing struct {
 }
 
 // Overwriting adapts a member of an upload to what is at its path, and reports whether to write it. A directory
-// stays as it is. A file keeps its owner and, unless the configuration states a mode, gets no new readers.
+// stays as it is. A file keeps its owner, unless the member names one, and gets no new readers, unless the configuration states a mode.
 func Overwriting(header *tar.Header, existing Existing) (write bool, err error) {
 	switch {
 	case existing.Link && header.Typeflag == tar.TypeSymlink:
@@ -35,7 +35,9 @@ func Overwriting(header *tar.Header, existing Existing) (write bool, err error) 
 	case !existing.Regular || header.Typeflag != tar.TypeReg:
 		return true, nil
 	}
-	header.Uid, header.Gid = existing.UID, existing.GID
+	if header.Uname == "" {
+		header.Uid, header.Gid = existing.UID, existing.GID
+	}
 	if header.PAXRecords[exactModeKey] != exactModeValue {
 		mode := existing.Mode & 0o666 & readers(uint32(header.Mode))
 		if header.Mode&0o100 != 0 {

@@ -22,22 +22,11 @@ type tarWriter struct {
 	now time.Time
 	// records are the PAX records of each file.
 	records map[string]string
+	owner   string
 }
 
 func newTarWriter(to io.Writer) tarWriter {
 	return tarWriter{Writer: tar.NewWriter(to), buffer: make([]byte, 256<<10), now: time.Now().Truncate(time.Second)}
-}
-
-// WriteTar writes entries as a tar to extract at "/". It has no members for their parents, nor
-// for a source directory that has contents.
-func WriteTar(to io.Writer, entries []driver.File) error {
-	writer := newTarWriter(to)
-	for _, entry := range entries {
-		if err := writer.addEntry(entry); err != nil {
-			return fmt.Errorf("%s: %w", entry.Path, err)
-		}
-	}
-	return writer.Close()
 }
 
 // Target returns where a source that is a regular file goes.
@@ -48,33 +37,19 @@ func Target(entry driver.File) string {
 	return entry.Path
 }
 
-func (w tarWriter) addEntry(entry driver.File) error {
-	if w.records = nil; entry.Mode != 0 {
+func (w tarWriter) addMember(member member) error {
+	entry := member.entry
+	if w.owner = entry.Owner; entry.Mode != 0 {
 		w.records = map[string]string{exactModeKey: exactModeValue}
 	}
 	if entry.Source == "" {
-		return w.addFile(entry.Path, cmp.Or(entry.Mode, 0o644), int64(len(entry.Content)), strings.NewReader(entry.Content))
+		return w.addFile(member.path, cmp.Or(entry.Mode, 0o644), int64(len(entry.Content)), strings.NewReader(entry.Content))
 	}
-	items, err := list(entry)
-	if err != nil {
-		return err
-	}
-	if len(items) > 1 {
-		items = items[1:]
-	} else if items[0].kind.IsRegular() {
-		entry.Path = Target(entry)
-	}
-	for _, item := range items {
-		mode := func(found fs.FileMode) uint32 { return cmp.Or(entry.Mode, sentMode(found)) }
-		if err := w.addItem(path.Join(entry.Path, item.name), item, mode); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.addItem(member.path, member.item, func(found fs.FileMode) uint32 { return cmp.Or(entry.Mode, sentMode(found)) })
 }
 
 func (w tarWriter) addItem(name string, item item, mode func(fs.FileMode) uint32) error {
-	header := &tar.Header{Name: strings.TrimLeft(name, "/"), Mode: 0o755, ModTime: w.now}
+	header := &tar.Header{Name: strings.TrimLeft(name, "/"), Mode: 0o755, ModTime: w.now, Uname: w.owner}
 	switch item.kind {
 	case fs.ModeDir:
 		info, err := os.Stat(item.local)
@@ -101,7 +76,7 @@ func (w tarWriter) addItem(name string, item item, mode func(fs.FileMode) uint32
 
 func (w tarWriter) addFile(name string, mode uint32, size int64, content io.Reader) error {
 	header := &tar.Header{Typeflag: tar.TypeReg, Name: strings.TrimLeft(name, "/"), Mode: int64(mode), Size: size, ModTime: w.now}
-	header.PAXRecords = w.records
+	header.PAXRecords, header.Uname = w.records, w.owner
 	if err := w.WriteHeader(header); err != nil {
 		return err
 	}

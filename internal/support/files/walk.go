@@ -22,16 +22,23 @@ type item struct {
 	kind  fs.FileMode
 	// wanted means that a "!pattern" names it, so it is sent even if it is a saved plan.
 	wanted bool
+	// fingerprint describes its name and contents, once it has been read. It is empty for what is not sent.
+	fingerprint string
 }
 
 // list gives what an entry's source holds, in a fixed order. Links inside it are not followed.
 func list(e driver.File) ([]item, error) {
-	rules := newFilter(e.Exclude)
 	root, err := filepath.EvalSymlinks(e.Source)
 	if err != nil {
 		return nil, err
 	}
-	var items []item
+	if e.Git == driver.GitFiles {
+		return listGitFiles(root, e.Exclude)
+	}
+	return walk(root, newFilter(defaultExcludes, e.Exclude))
+}
+
+func walk(root string, rules filter) (items []item, err error) {
 	err = filepath.WalkDir(root, func(local string, found fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -51,7 +58,7 @@ func list(e driver.File) ([]item, error) {
 		return nil
 	})
 	if err == nil && len(items) == 0 {
-		err = fmt.Errorf("%s is not a regular file or a directory that can be sent", e.Source)
+		err = fmt.Errorf("%s is not a regular file or a directory that can be sent", root)
 	}
 	return items, err
 }

@@ -12,15 +12,12 @@ import (
 // ErrBroken means that the connection failed, not the call.
 var ErrBroken = errors.New("the connection broke")
 
-// ErrUnsupported answers a request that only a newer version knows.
-var ErrUnsupported = errors.New("an older version of the provider runs this sandbox, and lacks a feature that this one needs: " +
-	"replace the sandbox, with -replace")
-
 // sentinels keep their identity across a connection.
 var sentinels = map[string]error{
 	"not_found":   driver.ErrNotFound,
 	"not_running": driver.ErrNotRunning,
-	"unsupported": ErrUnsupported,
+	"unsupported": driver.ErrOutdated,
+	"name_taken":  driver.ErrNameTaken,
 	"no_space":    syscall.ENOSPC,
 }
 

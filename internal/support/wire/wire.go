@@ -123,7 +123,7 @@ func GetRequest[T any](conn *Conn) (message T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(payload))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&message); err != nil {
-		return message, fmt.Errorf("%w (%w)", ErrUnsupported, err)
+		return message, fmt.Errorf("%w (%w)", driver.ErrOutdated, err)
 	}
 	return message, nil
 }

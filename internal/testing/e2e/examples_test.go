@@ -124,3 +124,17 @@ func TestTestingAModule(t *testing.T) {
 		require.Empty(t, backend.Sandboxes(t))
 	})
 }
+
+func TestPipeline(t *testing.T) {
+	t.Parallel()
+	w, backend := onLocal(t, testenv.OpenTofu)
+	w.UseExample("pipeline")
+	w.Apply()
+	require.Equal(t, "ok 1 - tests/count.sh\nok 2 - tests/sorted.sh\n1..2\n", w.Read("reports/shard-0.tap"))
+
+	w.Write("project/tests/last.sh", "false")
+	require.Contains(t, w.Fail("apply", "-auto-approve"), "exited with code 1")
+	require.Equal(t, "not ok 1 - tests/last.sh\n1..1\n", w.Read("reports/shard-2.tap"))
+	w.Destroy()
+	require.Empty(t, backend.Sandboxes(t))
+}

@@ -38,7 +38,7 @@ func TestTheREADMELeadsToAURL(t *testing.T) {
 		w, _ := onLocal(t, cli)
 		require.True(t, usePage(t, w, filepath.Join(testenv.Root(), "README.md")))
 		w.Apply()
-		require.Equal(t, "Hello from a sandbox\n", fetch(t, w.Output("url")))
+		require.Equal(t, "Hello from a sandbox\n", testenv.Fetch(t, w.Output("url")))
 		w.Destroy()
 	})
 }

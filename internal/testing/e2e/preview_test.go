@@ -3,139 +3,125 @@
 package e2e
 
 import (
-	"io"
-	"net/http"
-	"net/url"
+	"encoding/json"
+	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"terraform-provider-sandbox/internal/client"
-	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/client/drivers/local"
+	"terraform-provider-sandbox/internal/client/drivertest"
 	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
-// fetch dials loopback itself, since not every resolver knows "*.localhost".
-func fetch(t *testing.T, address string) string {
-	t.Helper()
-	parsed, err := url.Parse(address)
-	require.NoError(t, err)
-	response, err := http.Get("http://127.0.0.1:" + parsed.Port())
-	require.NoError(t, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	return string(page)
+const commitAll = `git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test`
+
+func reboot(t *testing.T, store string, signal syscall.Signal) {
+	for _, pid := range testenv.Supervisors(store) {
+		require.NoError(t, syscall.Kill(pid, signal))
+	}
+	require.Eventually(t, func() bool { return len(testenv.Supervisors(store)) == 0 }, patience, tick)
+	testenv.Reboot(t, store)
 }
 
-func TestPreviewEnvironment(t *testing.T) {
-	testenv.RequirePostgreSQL(t)
+func TestThePreviewKeepsItsURLAndItsRows(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli string) {
-		if !testenv.InNamespaces(t) {
+		if !testenv.Offline(t) {
 			return
 		}
 		w, backend := onLocal(t, cli)
+		w.Env = append(w.Env, testenv.PreviewImages(t), "TF_VAR_password=canary-first")
 		w.UseExample("preview-environment")
+		testenv.Sh(t, "cd "+w.Dir+"/app && git init -q && "+commitAll)
+		const address = "http://preview.localhost:8080"
+		require.Contains(t, w.Run("plan"), `"`+address+`"`)
 		w.Apply()
-		address := w.Output("url")
-		require.Contains(t, fetch(t, address), "<h1>Products</h1><ul><li>Enamel mug: 12.00</li>")
 		w.RequireEmptyPlan()
+		require.Contains(t, testenv.Fetch(t, address, "first row"), "<h1>Guest book</h1><ul><li>first row</li></ul>")
+		commits := 0
+		push := func(summary, heading string, args ...string) {
+			t.Helper()
+			commits++
+			w.Env = append(w.Env, fmt.Sprint("TF_VAR_commit=", commits))
+			require.Contains(t, w.Apply(args...), summary)
+			require.Equal(t, address, w.Output("url"))
+			require.Contains(t, testenv.Fetch(t, address), heading+"</h1><ul><li>first row</li></ul>")
+			w.RequireEmptyPlan()
+		}
+		const inPlace = "0 added, 4 changed, 0 destroyed"
 
-		working := w.Read("app/server.py")
-		w.Write("app/server.py", working+"syntax error(")
-		require.Contains(t, w.Fail("apply", "-auto-approve"), "died at start")
+		browsing := testenv.Browse(address)
+		working := strings.Replace(w.Read("app/server.py"), "</h1>", "!</h1>", 1)
 		w.Write("app/server.py", working)
-		w.Apply()
+		push(inPlace, "Guest book!")
+		w.Env = append(w.Env, "TF_VAR_title=Visitors")
+		push(inPlace, "Visitors!")
+		w.Write("app/server.py", working+"syntax error(")
+		require.Regexp(t, "SyntaxError.* The previous version is back", w.Fail("apply", "-auto-approve"))
+		w.Fail("apply", "-auto-approve")
+		w.Write("app/server.py", working)
+		w.RequireEmptyPlan()
+		served, failures := browsing()
+		require.Empty(t, failures)
+		require.Greater(t, served, 10)
 
-		w.Write("app/server.py", strings.Replace(working, `"Products"`, `"New products"`, 1))
-		require.Contains(t, w.Apply(), "1 added, 0 changed, 1 destroyed")
-		require.Contains(t, fetch(t, address), "<h1>New products</h1>")
-
-		testenv.Sh(t, `echo 'kill -9 $(cat /run/web.pid)' | `+w.Output("connect_command"))
-		require.Contains(t, w.Apply(), `"degraded" -> "running"`)
-		require.Contains(t, fetch(t, address), "<h1>New products</h1>")
-
-		w.Write("inspect.tf", `
-data "sandbox_logs" "web" {
-  sandbox_id = sandbox.web.id
-  service    = "web"
+		w.Write("app/requirements.txt", w.Read("app/requirements.txt")+"pip\n")
+		push("1 added, 4 changed, 1 destroyed", "Visitors!")
+		w.Env = append(w.Env, "TF_VAR_password=canary-'second'", "TF_VAR_password_version=2")
+		push("1 added, 4 changed, 1 destroyed", "Visitors!")
+		push("2 added, 3 changed, 2 destroyed", "Visitors!", "-replace", "sandbox.db")
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			reboot(t, backend.Store, signal)
+			push(inPlace, "Visitors!")
+		}
+		require.NotContains(t, w.Read("terraform.tfstate"), "canary")
+		w.Destroy()
+		testenv.RequireNothingLeft(t, backend.Store)
+		require.Empty(t, testenv.Sh(t, "cd "+backend.Store+" && find volumes checkpoints -mindepth 1"))
+	})
 }
-output "logs" { value = data.sandbox_logs.web.output }
-ephemeral "sandbox_tunnel" "database" {
-  sandbox_id = sandbox.database[0].id
-  port       = 5432
+
+// perlServer answers each HTTP request on port 80 with what a shell command prints.
+func perlServer(command string) string {
+	argv, _ := json.Marshal([]string{"perl", "-MIO::Socket::INET", "-e", `$s = IO::Socket::INET->new(LocalPort => 80, Listen => 50, ReuseAddr => 1) or die;
+while ($c = $s->accept) { while (<$c>) { last if /^\r$/ } print $c "HTTP/1.0 200 OK\r\n\r\n", qx($ARGV[0]); close $c }`, command})
+	return "service {\n name = \"web\"\n ready_port = 80\n argv = " + string(argv) + "\n}\n"
 }
-resource "terraform_data" "query" {
-  provisioner "local-exec" {
-    command = "psql postgresql://postgres@${ephemeral.sandbox_tunnel.database.address} -Atc 'select count(*) from orders' > count"
+
+func withIngress(address string) string {
+	return fmt.Sprintf("provider \"sandbox\" {\n local {\n ingress { listen = %q }\n }\n}\n", address)
+}
+
+func TestThirtyPreviewsShareAnIngressAndNothingElse(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli string) {
+		w, backend := onLocal(t, cli)
+		const placed = "count = 30\n private_network = true\n network_name = \"pr-${count.index}\"\n allowed_egress = []\n"
+		w.Configure(withIngress(testenv.FreeAddress(t)) + `
+resource "sandbox" "db" {
+  hostname  = "db"
+  variables = { ROW = "row ${count.index}" }
+  ` + placed + perlServer("echo $ROW") + `}
+resource "sandbox" "web" {
+  variables = { DB = sandbox.db[count.index].private_host }
+  ` + placed + perlServer("curl -sS $DB") + `
+  public_port {
+    number    = 80
+    subdomain = "pr-${count.index}"
   }
 }`)
 		w.Apply()
-		require.Contains(t, w.Output("logs"), `"GET / HTTP/1.1" 200`)
-		require.Equal(t, "100000\n", w.Read("count"))
-
-		second := testenv.NewWorkspace(t, cli, append(backend.Env, "TF_VAR_name=pr-2", "TF_VAR_seed_checkpoint="+w.Output("seed_checkpoint"))...)
-		second.UseExample("preview-environment")
-		require.NotContains(t, second.Apply(), "seeder")
-		require.Contains(t, fetch(t, second.Output("url")), "Enamel mug")
-
-		second.Destroy()
-		w.Destroy()
-		require.Empty(t, backend.Sandboxes(t))
-		require.Empty(t, testenv.Sh(t, "ls "+backend.Store+"/checkpoints"))
-	})
-}
-
-func TestPreviewEnvironmentOnRailway(t *testing.T) {
-	testenv.RequirePostgreSQL(t)
-	testenv.EachCLI(t, func(t *testing.T, cli string) {
-		if !testenv.InNamespaces(t) {
-			return
+		resources, on := w.Resources(), drivertest.Driver{T: t, Client: backend.Client}
+		value := func(name string, index int, attribute string) any {
+			return resources[fmt.Sprintf("sandbox.%s[%d]", name, index%30)].AttributeValues[attribute]
 		}
-		server, _, backend := testenv.Railway(t)
-		// A sandbox beside the mock's own stands for Railway's database service.
-		machines, err := local.New(local.Config{Directory: backend.Store, Executable: testenv.Executable(t), Runtime: testenv.Tool(t, "runc")})
-		require.NoError(t, err)
-		service, err := client.New(machines, client.ReferenceValues{}).Create(t.Context(), driver.Spec{
-			Network: driver.Network{Private: true}, Workdir: "/tmp",
-			Setup: []string{`su postgres -c 'PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1):$PATH; initdb -A trust db && ` +
-				`echo host all all samenet trust >> db/pg_hba.conf && pg_ctl -D db -l log -o "-h 0.0.0.0 -k /tmp" start'`},
-		})
-		require.NoError(t, err)
-		server.Variables["Postgres.DATABASE_URL"] = "postgresql://postgres@" + service.PrivateAddress
-
-		w := testenv.NewWorkspace(t, cli, append(backend.Env, "TF_VAR_name=pr-7", "TF_VAR_database_reference=Postgres.DATABASE_URL")...)
-		w.UseExample("preview-environment")
-		w.Write("inspect.tf", `
-ephemeral "sandbox_tunnel" "web" {
-  sandbox_id = sandbox.web.id
-  port       = 8080
-}
-resource "terraform_data" "fetch" {
-  provisioner "local-exec" { command = "curl -s ${ephemeral.sandbox_tunnel.web.address} > page" }
-}`)
-		w.Apply()
-		require.Regexp(t, `^https://pr-7-\w+\.up\.railway\.app$`, w.Output("url"))
-		require.Contains(t, w.Read("page"), "Enamel mug")
-		require.NotContains(t, w.Read("terraform.tfstate"), service.PrivateAddress)
-		w.RequireEmptyPlan()
+		for index := range 30 {
+			urls, _ := value("web", index, "urls").(map[string]any)
+			require.Equal(t, fmt.Sprintln("row", index), testenv.Fetch(t, fmt.Sprint(urls["80"])))
+			reached := on.Sh(fmt.Sprint(value("web", index, "id")), fmt.Sprint("curl -s ", value("db", index+1, "private_address"), "; true"))
+			require.NotEqual(t, fmt.Sprintln("row", (index+1)%30), reached)
+		}
 		w.Destroy()
-		require.Empty(t, backend.Sandboxes(t))
+		testenv.RequireNothingLeft(t, backend.Store)
 	})
-}
-
-func TestPipeline(t *testing.T) {
-	t.Parallel()
-	w, backend := onLocal(t, testenv.OpenTofu)
-	w.UseExample("pipeline")
-	w.Apply()
-	require.Equal(t, "ok 1 - tests/count.sh\nok 2 - tests/sorted.sh\n1..2\n", w.Read("reports/shard-0.tap"))
-
-	w.Write("project/tests/last.sh", "false")
-	require.Contains(t, w.Fail("apply", "-auto-approve"), "exited with code 1")
-	require.Equal(t, "not ok 1 - tests/last.sh\n1..1\n", w.Read("reports/shard-2.tap"))
-	w.Destroy()
-	require.Empty(t, backend.Sandboxes(t))
 }

@@ -86,6 +86,7 @@ type Sandbox struct {
 	ActiveAt  time.Time
 	Variables map[string]string
 	Network   driver.Network
+	Mounts    []driver.Mount
 	// These are what the sandbox was given. The machine that runs its commands does not enforce them.
 	ID        string
 	Image     string
@@ -93,6 +94,7 @@ type Sandbox struct {
 	CPU       float64
 	Memory    int64
 	Ports     []int
+	MainArgv  []string
 
 	fails   bool
 	machine machine
@@ -158,6 +160,12 @@ func (c *Core) Stop(box *Sandbox) {
 func (c *Core) End(box *Sandbox) {
 	box.State = Gone
 	c.ending.Go(func() { box.machine.reset(c.machines, "", true) })
+}
+
+// NewVolume returns the ID of a volume that sandboxes can have among their Mounts. The caller holds the lock.
+func (c *Core) NewVolume() (string, error) {
+	volume, err := c.machines.CreateVolume(context.Background(), driver.Volume{Name: driver.RandomName(16)})
+	return volume.ID, err
 }
 
 // Capture copies a sandbox's disk. The caller holds the lock, which is released meanwhile.

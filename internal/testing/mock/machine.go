@@ -34,7 +34,7 @@ func (m *machine) ensure(ctx context.Context, platform *local.Platform, box *San
 		return m.id, nil
 	}
 	spec := driver.Spec{
-		Variables: driver.Variables{Plain: box.Variables}, Network: box.Network,
+		Variables: driver.Variables{Plain: box.Variables}, Network: box.Network, Mounts: box.Mounts,
 		// A backstop, should the mock be killed.
 		Lifetime: driver.Lifetime{TTL: 24 * time.Hour, OnExpiry: driver.ExpiryDelete},
 	}

@@ -93,6 +93,6 @@ func (e *episode) endsByItself(sandbox driver.Sandbox) bool {
 
 func (e *episode) requireLocalLeavesNothing() {
 	// A killed provider may have cached a template that no state knows.
-	require.NoError(e, e.Client.ForgetTemplate(e.Context(), driver.Recipe{Steps: []string{"echo template >> /ran"}}))
+	require.NoError(e, e.Client.ForgetTemplate(e.Context(), driver.Recipe{Steps: []string{"echo template >> /ran"}}, nil))
 	testenv.RequireNothingLeft(e, e.Store)
 }

@@ -3,7 +3,6 @@ package testenv
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -64,12 +63,15 @@ func RequirePython(t testing.TB) {
 	}
 }
 
-// RequirePostgreSQL skips a test that runs the host's PostgreSQL and Python in a sandbox, unless it can. CI can.
-func RequirePostgreSQL(t testing.TB) {
+// Offline is InNamespaces for a test whose sandboxes need several users, which an ordinary user's test namespace lacks.
+// Such a user's run goes ahead only if it is offline already, as under scripts/unprivileged.sh.
+func Offline(t *testing.T) bool {
 	t.Helper()
-	RequirePython(t)
-	if servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(servers) == 0 {
-		t.Skip("it needs Debian's postgresql package on the host, since no test may download it")
+	if os.Geteuid() == 0 {
+		return InNamespaces(t)
 	}
-	RequireRoot(t, "for PostgreSQL's user: an ordinary user's test namespace has one user ID")
+	if routes, err := netlink.RouteList(nil, netlink.FAMILY_V4); err != nil || len(routes) > 0 {
+		t.Skip("it needs root to make a network namespace in which sandboxes have several users")
+	}
+	return true
 }

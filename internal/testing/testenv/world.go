@@ -20,7 +20,7 @@ func MockWorld(core *mock.Core, shortTTL time.Duration) drivertest.World {
 			box := core.Find(id)
 			return drivertest.Facts{
 				Image: box.Image, Isolation: box.Isolation, CPU: box.CPU, Memory: box.Memory,
-				Private: box.Network.Private, Egress: box.Network.AllowedEgress, Ports: box.Ports,
+				Private: box.Network.Private, Egress: box.Network.AllowedEgress, Ports: box.Ports, MainArgv: box.MainArgv,
 			}
 		},
 	}

@@ -25,7 +25,12 @@ func Capabilities(boot driver.BootKind) driver.Capabilities {
 			driver.FeatureSetup, driver.FeatureService, driver.FeatureExec, driver.FeatureTemplate, driver.FeatureCheckpoint, driver.FeatureFork,
 			driver.FeatureCheckpointName, driver.FeatureStop, driver.FeatureRestart, driver.FeatureMicroVM, driver.FeatureCPU,
 			driver.FeatureMemory, driver.FeaturePublicPort, driver.FeatureExecSecrets, driver.FeatureFindByName, driver.FeatureFindByLabels,
+			driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy, driver.FeatureRenew,
 			FeatureKit, FeatureServiceSecrets,
+		},
+		InPlace: []driver.Feature{
+			driver.FeatureFiles, driver.FeatureVariables, driver.FeatureService, driver.FeatureReferences, driver.FeatureSecrets,
+			driver.FeaturePublicPort,
 		},
 		Hints: map[driver.Feature]string{
 			driver.FeatureImage:          "it boots kits, not images. Use kit blocks, or install what you need in a sandbox_template",

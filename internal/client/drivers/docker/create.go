@@ -56,7 +56,7 @@ func (p *Platform) createRequest(name named, spec driver.Spec) httpapi.Request {
 		return withJSON(restoreSnapshot.at(spec.Boot.Checkpoint.ID), name)
 	}
 	request := createRequest{
-		named: name, Kits: driver.ExtensionOf[Kits](spec), Environment: emulate.Environment(spec.Variables.Plain, spec.Workdir),
+		named: name, Kits: driver.ExtensionOf[Kits](spec), Environment: emulate.Environment(spec.Variables.Plain, spec),
 		OnTimeout: spec.Lifetime.OnExpiry, TimeoutSeconds: seconds(spec.Lifetime.TTL),
 	}
 	request.Resources, _ = sizeOf(spec)
@@ -94,18 +94,13 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 	if err == nil && (spec.Boot.Kind == driver.BootCheckpoint || len(spec.Variables.Secret) > 0) {
 		err = p.writeVariables(ctx, booted.ID, spec)
 	}
-	for _, port := range spec.Network.Ports {
-		if err == nil {
-			err = p.publish(ctx, booted.ID, port.Number)
-		}
+	if err == nil {
+		err = p.Reconfigure(ctx, booted.ID, driver.Spec{}, spec)
 	}
 	if err == nil && len(spec.Network.Ports) > 0 {
 		booted, err = await.Boot(ctx, p, booted, spec.Network.Ports)
 	}
-	// Kits publish ports of their own, which the plan did not show.
-	maps.DeleteFunc(booted.URLs, func(number int, _ string) bool {
-		return !slices.ContainsFunc(spec.Network.Ports, func(port driver.Port) bool { return port.Number == number })
-	})
+
 	return booted, err
 }
 
@@ -153,17 +148,6 @@ func (p *Platform) imposeLifetime(ctx context.Context, restored driver.Sandbox, 
 
 // writeVariables puts on a tmpfs what the environment cannot hold: anyone can read that back, and a restore cannot set it.
 func (p *Platform) writeVariables(ctx context.Context, id string, spec driver.Spec) error {
-	script := "unset $" + ownNamesVariable + "\n" + emulate.Exports(emulate.Environment(spec.Variables.Literal(), spec.Workdir))
+	script := "unset $" + ownNamesVariable + "\n" + emulate.Exports(emulate.Environment(spec.Variables.Literal(), spec))
 	return spool{p}.Put(ctx, id, emulate.VariablesFile, strings.NewReader(script))
-}
-
-func (p *Platform) publish(ctx context.Context, id string, number int) error {
-	err := p.finish(ctx, withJSON(createPort.at(id), struct {
-		Number   int    `json:"number"`
-		Protocol string `json:"protocol"`
-	}{number, "tcp"}))
-	if refusedWith(err, http.StatusConflict) && !errors.Is(err, driver.ErrNotRunning) {
-		return nil // A kit, or an attempt whose reply was lost, has published it.
-	}
-	return driver.WithAttribute("public_port", inSandbox(id, err))
 }

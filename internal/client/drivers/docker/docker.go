@@ -40,6 +40,7 @@ type Config struct {
 // Platform is the driver.
 type Platform struct {
 	emulate.Transfers
+	emulate.Deployer
 	config Config
 	// socket is the local daemon's, which takes no bearer.
 	socket string
@@ -49,12 +50,14 @@ type Platform struct {
 }
 
 var (
-	_ driver.Platform    = (*Platform)(nil)
-	_ driver.Processes   = (*Platform)(nil)
-	_ driver.Checkpoints = (*Platform)(nil)
-	_ driver.Summarizer  = (*Platform)(nil)
-	_ driver.Resumer     = (*Platform)(nil)
-	_ driver.Updater     = (*Platform)(nil)
+	_ driver.Platform     = (*Platform)(nil)
+	_ driver.Processes    = (*Platform)(nil)
+	_ driver.Checkpoints  = (*Platform)(nil)
+	_ driver.Summarizer   = (*Platform)(nil)
+	_ driver.Resumer      = (*Platform)(nil)
+	_ driver.Updater      = (*Platform)(nil)
+	_ driver.Deployer     = (*Platform)(nil)
+	_ driver.Reconfigurer = (*Platform)(nil)
 )
 
 // CheckEndpoint takes a unix socket too.
@@ -91,6 +94,7 @@ func New(config Config) (*Platform, error) {
 	}
 	p.http.Final = func(body []byte) bool { return parseRefusal(body).Details.Reason == reasonQuota }
 	p.Transfers = emulate.Transfers{Processes: p, Spool: spool{p}}
+	p.Deployer = emulate.Deployer{Transfers: p.Transfers}
 	p.bearer.Life = bearerLife
 	return p, nil
 }

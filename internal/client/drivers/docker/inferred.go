@@ -28,6 +28,8 @@ var (
 	renewSandbox  = Route{"renew the sandbox", "POST", "/v0/sandboxes/{}/renew-timeout", false, []string{"timeout_seconds"}, nil}
 	createPort    = Route{"publish the port", "POST", "/v0/sandboxes/{}/ports", false, []string{"number", "protocol"}, nil}
 
+	deletePort = Route{"close the port", "DELETE", "/v0/sandboxes/{}/ports/{}", false, nil, nil}
+
 	createSnapshot = Route{"take a snapshot", "POST",
 		"/v0/sandboxes/{}/snapshots", true, []string{"display_name", "capture_mode"}, []string{"id"}}
 	getSnapshot   = Route{"read the snapshot", "GET", "/v0/snapshots/{}", false, nil, []string{"status", "failure"}}
@@ -46,7 +48,7 @@ var (
 // Inferred lists the routes of which something is inferred.
 func Inferred() []Route {
 	return []Route{
-		createSandbox, getSandbox, listSandboxes, renameSandbox, startSandbox, renewSandbox, createPort,
+		createSandbox, getSandbox, listSandboxes, renameSandbox, startSandbox, renewSandbox, createPort, deletePort,
 		createSnapshot, getSnapshot, listSnapshots, deleteSnapshot, restoreSnapshot,
 		startProcess, listProcesses, getOutput, signalProcess,
 	}

@@ -13,7 +13,6 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/support/output"
 )
 
 const (
@@ -34,12 +33,14 @@ type Spool interface {
 	Get(ctx context.Context, id, path string, to io.Writer) error
 }
 
-// Environment gives the variables to create a sandbox with: those given, and its working directory.
-func Environment(variables map[string]string, workdir string) map[string]string {
+// Environment returns the variables to create a sandbox with: those given, and its working directory and user.
+func Environment(variables map[string]string, spec driver.Spec) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, variables)
-	if workdir != "" {
-		all[WorkdirVariable] = workdir
+	for name, value := range map[string]string{WorkdirVariable: spec.Workdir, UserVariable: spec.User} {
+		if value != "" {
+			all[name] = value
+		}
 	}
 	return all
 }
@@ -53,7 +54,7 @@ func Exports(variables map[string]string) string {
 	return text.String()
 }
 
-// Script gives a short shell command that runs a process with its variables, directory and input.
+// Script gives a short shell command that runs a process with its user, variables, directory and input.
 // Input, secrets and long text go ahead of it as files, which it deletes. When the command
 // gets TERM, its whole group is killed as soon as the process has ended.
 func Script(ctx context.Context, spool Spool, id string, process driver.Process) (string, error) {
@@ -69,17 +70,21 @@ func Script(ctx context.Context, spool Spool, id string, process driver.Process)
 		fmt.Fprintf(&script, "exec <%s\n", input)
 	}
 	fmt.Fprintf(&script, "[ ! -r %s ] || . %[1]s\n", VariablesFile)
-	if fingerprints := output.Fingerprints(id, process.Variables.SecretValues()); len(fingerprints) > 0 {
-		fmt.Fprintf(&script, "(umask 077; printf '%%s\\n' %s >>%s) || exit 126\n", shellescape.QuoteCommand(fingerprints), fingerprintsFile)
+	if err := noteSecrets(ctx, spool, id, process.Variables.SecretValues()); err != nil {
+		return "", notStarted(err)
 	}
+	if process.User != driver.Root {
+		script.WriteString(accountFunction)
+	}
+	script.WriteString(chooseAccount(process.User))
 	if process.Workdir != "" {
 		fmt.Fprintf(&script, "cd %s || exit 126\n", shellescape.Quote(process.Workdir))
 	} else {
-		fmt.Fprintf(&script, `[ -z "$%s" ] || { mkdir -p "$%[1]s" && cd "$%[1]s"; } || exit 126`+"\n", WorkdirVariable)
+		script.WriteString(enterWorkdir)
 	}
 	// In a subshell, so that the shell's own words on how the process ended stay out of its output.
-	fmt.Fprintf(&script, "trap 'kill -KILL 0' TERM\nexec 3>&2 2>/dev/null\n(\nexec 2>&3 3>&-\n%s%sexec %s\n)\nexit $?\n",
-		markScript(process.Session), Exports(process.Variables.Literal()), shellescape.QuoteCommand(process.Argv))
+	fmt.Fprintf(&script, "trap 'kill -KILL 0' TERM\nexec 3>&2 2>/dev/null\n(\nexec 2>&3 3>&-\n%s%s%sexec \"$@\" %s\n)\nexit $?\n",
+		markScript(process.Session), setHome+dropPrivileges, Exports(process.Variables.Literal()), shellescape.QuoteCommand(process.Argv))
 	if script.Len() <= longestInline && len(process.Variables.Secret) == 0 {
 		return script.String(), nil
 	}

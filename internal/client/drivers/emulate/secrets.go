@@ -5,20 +5,30 @@ import (
 	"strings"
 
 	"terraform-provider-sandbox/internal/client/driver"
+	"terraform-provider-sandbox/internal/support/output"
 )
 
 const (
-	// fingerprintsFile describes the secrets that commands were given, which no later command may read.
-	fingerprintsFile = secretsDir + "/.sandbox-fingerprints"
+	// fingerprintsPrefix starts the names of the files that describe the secrets of commands, which no later command may read.
+	fingerprintsPrefix = secretsDir + "/.sandbox-fingerprints-"
 	// FingerprintsVariable describes a sandbox's own secrets, on a platform that logs what a command prints.
 	FingerprintsVariable = "SANDBOX_SECRET_FINGERPRINTS"
 	eachSecret           = `for name in $` + driver.SecretNamesVariable + `; do eval "value=\$$name"; `
 )
 
+// noteSecrets returns once whoever reads the sandbox's output will mask some values.
+func noteSecrets(ctx context.Context, spool Spool, id string, values []string) error {
+	lines := output.Fingerprints(id, values)
+	if len(lines) == 0 {
+		return nil
+	}
+	return spool.Put(ctx, id, fingerprintsPrefix+driver.RandomName(16), strings.NewReader(strings.Join(lines, "\n")+"\n"))
+}
+
 // Secrets runs a command that prints a sandbox's secret variables, and the fingerprints of its commands' secrets.
 func Secrets(ctx context.Context, processes driver.Processes, id string) (driver.Secrets, error) {
 	var printed strings.Builder
-	err := shell(ctx, processes, id, nil, &printed, `cat `+fingerprintsFile+` 2>/dev/null; `+eachSecret+`printf '\0%s' "$value"; done`)
+	err := shell(ctx, processes, id, nil, &printed, `cat `+fingerprintsPrefix+`* 2>/dev/null; `+eachSecret+`printf '\0%s' "$value"; done`)
 	parts := strings.Split(printed.String(), "\x00")
 	return driver.Secrets{Fingerprints: strings.Split(parts[0], "\n"), Values: parts[1:]}, err
 }

@@ -2,20 +2,27 @@ package emulate
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"terraform-provider-sandbox/internal/support/files"
 )
 
-// surveyScript reads paths that end in NUL. For each it prints a line of letters, and for each
-// regular file, in the same order, a line with its mode and owner.
-const surveyScript = `xargs -0 -n 200 /bin/sh -c 'for name; do
+// surveyScript first prints a line for each owner in its arguments. Then it reads paths that end in NUL. For each
+// it prints a line of letters, and for each regular file, in the same order, a line with its mode and owner.
+
+const surveyScript = `for name; do
+  name=${name:-$` + UserVariable + `}
+  if [ -z "$name" ]; then echo; else account "$name" || exit; fi
+done
+xargs -0 -n 200 /bin/sh -c 'for name; do
   shift
   kind=-
   [ ! -d "$name" ] || kind=${kind}d
@@ -23,25 +30,43 @@ const surveyScript = `xargs -0 -n 200 /bin/sh -c 'for name; do
   echo "$kind"
 done; [ $# = 0 ] || stat -c "%a %u %g" "$@"' sh`
 
-// survey returns what the sandbox has at the path of each member of a tar.
-func (t Transfers) survey(ctx context.Context, id string, archive io.Reader) ([]files.Existing, error) {
-	var paths bytes.Buffer
-	members := 0
-	for reader := tar.NewReader(archive); ; members++ {
+// survey is what a sandbox has of the owners and paths of a tar, parents included.
+type survey struct {
+	owners   map[string]owner
+	existing map[string]files.Existing
+}
+
+func (t Transfers) survey(ctx context.Context, id string, archive io.Reader) (found survey, err error) {
+	paths, named := map[string]bool{"/": true}, map[string]bool{}
+	for reader := tar.NewReader(archive); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, err
+			return found, err
 		}
-		paths.WriteString(path.Join("/", header.Name) + "\x00")
+		named[header.Uname] = true
+		for name := path.Join("/", header.Name); !paths[name]; name = path.Dir(name) {
+			paths[name] = true
+		}
 	}
+	names, owners := slices.Collect(maps.Keys(paths)), slices.Collect(maps.Keys(named))
+	// The working directory comes first, since it is the sandbox user's whoever owns the files in it.
+	script := accountFunction + "(" + chooseAccount("") + enterWorkdir + ") || exit\n" + surveyScript
 	var printed strings.Builder
-	if err := shell(ctx, t.Processes, id, &paths, &printed, surveyScript); err != nil {
-		return nil, err
+	if err := shell(ctx, t.Processes, id, nulTerminated(names), &printed, script, owners...); err != nil {
+		return found, err
 	}
-	return parseSurvey(printed.String(), members)
+	if found.owners, err = parseOwners(printed.String(), owners); err != nil {
+		return found, err
+	}
+	existing, err := parseSurvey(strings.SplitN(printed.String(), "\n", len(owners)+1)[len(owners)], len(names))
+	found.existing = map[string]files.Existing{}
+	for index, described := range existing {
+		found.existing[names[index]] = described
+	}
+	return found, err
 }
 
 func parseSurvey(printed string, members int) (found []files.Existing, _ error) {
@@ -68,24 +93,44 @@ func parseSurvey(printed string, members int) (found []files.Existing, _ error) 
 	return found, nil
 }
 
-// adapt copies a tar, with each member as files.Overwriting wants it.
-func adapt(to io.Writer, archive io.Reader, existing []files.Existing) error {
+// adapt copies a tar, with each member as its owner and files.Overwriting want it.
+func (s survey) adapt(to io.Writer, archive io.Reader) error {
 	reader, writer := tar.NewReader(archive), tar.NewWriter(to)
-	for _, found := range existing {
+	made := map[string]bool{}
+	for {
 		header, err := reader.Next()
-		write := false
-		if err == nil {
-			write, err = files.Overwriting(header, found)
+		if errors.Is(err, io.EOF) {
+			return writer.Close()
 		}
+		if err != nil {
+			return err
+		}
+		if owner := s.owners[header.Uname]; owner != nil {
+			header.Uid, header.Gid, header.Uname = owner.uid, owner.gid, strconv.Itoa(owner.uid)
+		}
+		name := path.Join("/", header.Name)
+		write, err := files.Overwriting(header, s.existing[name])
 		if write {
 			header.Format = tar.FormatUnknown
-			if err = writer.WriteHeader(header); err == nil {
+			if err = errors.Join(s.addParents(writer, name, header, made), writer.WriteHeader(header)); err == nil {
 				_, err = io.Copy(writer, reader)
 			}
+			made[name] = true
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return writer.Close()
+}
+
+// addParents adds the missing directories above a member, so that they get its owner.
+func (s survey) addParents(writer *tar.Writer, name string, member *tar.Header, made map[string]bool) error {
+	parent := path.Dir(name)
+	if made[parent] || s.existing[parent] != (files.Existing{}) {
+		return nil
+	}
+	made[parent] = true
+	return errors.Join(s.addParents(writer, parent, member, made), writer.WriteHeader(&tar.Header{
+		Typeflag: tar.TypeDir, Name: parent[1:] + "/", Mode: 0o755, Uid: member.Uid, Gid: member.Gid, ModTime: member.ModTime,
+	}))
 }

@@ -31,19 +31,19 @@ func (t Transfers) Upload(ctx context.Context, id string, archive io.Reader) err
 	}
 	defer os.Remove(saved.Name())
 	defer saved.Close()
-	existing, err := t.survey(ctx, id, io.TeeReader(archive, saved))
+	found, err := t.survey(ctx, id, io.TeeReader(archive, saved))
 	if err != nil {
 		return err
 	}
 	path := spoolPath()
 	if err := files.Pipe(
-		func(to io.Writer) error { return adapt(to, io.NewSectionReader(saved, 0, math.MaxInt64), existing) },
+		func(to io.Writer) error { return found.adapt(to, io.NewSectionReader(saved, 0, math.MaxInt64)) },
 		func(adapted io.Reader) error { return t.Spool.Put(ctx, id, path, adapted) },
 	); err != nil {
 		_ = t.shell(ctx, id, `rm -f "$1"`, path)
 		return transferFailed(err)
 	}
-	const unpack = `trap 'rm -f "$1"' EXIT; mkdir -p "${` + WorkdirVariable + `:-/}" && umask 022 && tar -x -p --numeric-owner -f "$1" -C /`
+	const unpack = `trap 'rm -f "$1"' EXIT; umask 022 && tar -x -p --numeric-owner -f "$1" -C /`
 	return t.shell(ctx, id, unpack, path)
 }
 
@@ -67,7 +67,8 @@ func shell(
 	ctx context.Context, processes driver.Processes, id string, stdin io.Reader, stdout io.Writer, script string, args ...string,
 ) error {
 	handle, err := processes.Start(ctx, id, driver.Process{
-		Session: "helper-" + driver.RandomName(16), Workdir: "/", Stdin: stdin, Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
+		Session: "helper-" + driver.RandomName(16), Workdir: "/", User: driver.Root, Stdin: stdin,
+		Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...),
 	})
 	if err != nil {
 		return transferFailed(err)

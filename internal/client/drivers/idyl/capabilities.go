@@ -19,6 +19,7 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 		},
 		"it runs nothing but the main process. Put the work in the image, or in the one service block": {
 			driver.FeatureWorkdir, driver.FeatureFiles, driver.FeatureSetup, driver.FeatureExec, driver.FeatureExecSecrets,
+			driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy,
 		},
 		"only state holds a sandbox's labels. List them all, and filter by name": {driver.FeatureFindByLabels},
 		"its Sandbox manifest has no documented key for this. Leave it out, or choose another platform": {
@@ -32,7 +33,9 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 	}
 	return driver.Capabilities{
 		Platform: Name, Hints: hints, Limits: limits,
-		Features:     []driver.Feature{driver.FeatureImage, driver.FeatureMicroVM, driver.FeatureService, driver.FeatureFindByName},
+		Features: []driver.Feature{
+			driver.FeatureImage, driver.FeatureMicroVM, driver.FeatureService, driver.FeatureImageCommand, driver.FeatureFindByName,
+		},
 		DefaultImage: "ubuntu:24.04",
 		DefaultTTL:   time.Hour,
 		Isolation:    driver.Container,
@@ -48,6 +51,7 @@ func limits(spec driver.Spec) (problems driver.Problems) {
 	problems.If(spec.Lifetime.TTL != 0 && err != nil, "ttl", "%v", err)
 	problems.If(len(spec.Services) > 1, "service", "a sandbox has one service, which is its main process: keep one block")
 	for _, service := range spec.Services {
+		problems.If(service.Args != nil && len(service.Args) == 0, "service", "empty args cannot clear the image's CMD: set argv")
 		problems.If(service.ReadyCommand != "", "service", "nothing can be run to see whether a service is ready: leave ready_command out")
 	}
 	return problems

@@ -159,12 +159,12 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 }
 
 func (p *Platform) writeManifest(name string, spec driver.Spec) (path string, err error) {
-	argv := []string{"sleep", "infinity"}
-	for _, service := range spec.Services {
-		argv = service.Argv
+	main := driver.Service{Argv: []string{"sleep", "infinity"}}
+	if len(spec.Services) > 0 {
+		main = spec.Services[0]
 	}
 	text, err := manifest.Encode(manifest.Sandbox{
-		Name: name, Subnet: p.config.Subnet, TTL: spec.Lifetime.TTL, Image: spec.Boot.Image, Argv: argv,
+		Name: name, Subnet: p.config.Subnet, TTL: spec.Lifetime.TTL, Image: spec.Boot.Image, Argv: main.Argv, Args: main.Args,
 		IsolationClass: string(cmp.Or(spec.Isolation, driver.Container)), // As the plan showed it.
 	})
 	if err != nil {

@@ -33,12 +33,20 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 			driver.FeatureSetup, driver.FeatureService, driver.FeatureExec, driver.FeatureExecSecrets, driver.FeatureTunnel,
 			driver.FeatureFindByName, driver.FeatureFindByLabels,
 			driver.FeaturePrivateAddress, driver.FeatureConnectCommand, driver.FeatureServiceStatus,
+			driver.FeatureLocalImage, driver.FeatureImageDigest, driver.FeatureImageCommand, driver.FeatureReadyPort, driver.FeatureRestartPolicy,
+			driver.FeatureHostname, driver.FeatureNetworkName, driver.FeatureUser, driver.FeatureVolume, driver.FeatureMount,
+			driver.FeatureRedeploy, driver.FeatureRenew,
+		},
+		InPlace: []driver.Feature{
+			driver.FeatureFiles, driver.FeatureVariables, driver.FeatureReferences, driver.FeatureSecrets, driver.FeatureService,
+			driver.FeatureImageCommand, driver.FeaturePublicPort, driver.FeatureAllowedEgress, driver.FeatureIdleTimeout, driver.FeatureStop,
+			driver.FeatureVolume,
 		},
 		Hints: map[driver.Feature]string{
 			driver.FeatureMicroVM: `its sandboxes are containers. Accept "container", or choose a platform with microVMs`,
 		},
 		Limits: limits, DefaultTTL: time.Hour, Isolation: driver.Container, Enforcement: driver.EnforcedByDeadline,
-		TTLChange: driver.TTLAnyChange,
+		TTLChange: driver.TTLAnyChange, CaptureTime: 50 * time.Millisecond,
 	}
 }
 

@@ -22,16 +22,20 @@ func (p *Platform) Clean(ctx context.Context) error {
 	return p.supervisor.AwaitExit(ctx)
 }
 
-// Purge deletes every sandbox and checkpoint of every environment in the store, and then cleans it.
+// Purge deletes every sandbox, checkpoint and volume of every environment in the store, and then cleans it.
 func (p *Platform) Purge(ctx context.Context) error {
 	sandboxes, sandboxErr := p.store.Sandboxes()
 	checkpoints, checkpointErr := p.store.Checkpoints()
-	errs := []error{sandboxErr, checkpointErr}
+	volumes, volumeErr := p.store.Volumes()
+	errs := []error{sandboxErr, checkpointErr, volumeErr}
 	for _, sandbox := range sandboxes {
 		errs = append(errs, p.supervisor.Delete(ctx, sandbox.ID))
 	}
 	for _, checkpoint := range checkpoints {
 		errs = append(errs, p.supervisor.DeleteCheckpoint(ctx, checkpoint.ID))
+	}
+	for _, volume := range volumes {
+		errs = append(errs, p.supervisor.DeleteVolume(ctx, volume.ID))
 	}
 	return errors.Join(append(errs, p.Clean(ctx))...)
 }

@@ -23,7 +23,9 @@ import (
 // world reads limits as a sandbox sees them, and the network from the store. The network tests prove its effect.
 func (h host) world() drivertest.World {
 	return drivertest.World{
-		Image: testenv.NewRegistry(h, "").Push(h, "app:1", v1.Config{}), ShortTTL: 3 * time.Second, LongWait: time.Second,
+		Image:      testenv.NewRegistry(h, "").Push(h, "app:1", v1.Config{Entrypoint: []string{"/bin/sh", "-c"}}),
+		LocalImage: testenv.SaveOCI(h, testenv.Image(h, v1.Config{}, testenv.Toolbox(h))), OnlyRoot: h.onlyRoot(),
+		ShortTTL: 3 * time.Second, LongWait: time.Second,
 		Elapse: func(_ *testing.T, duration time.Duration) { time.Sleep(duration) },
 		Inspect: func(id string) drivertest.Facts {
 			record, err := store.Store(h.config.Directory).Sandbox(id)

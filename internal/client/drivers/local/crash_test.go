@@ -3,6 +3,7 @@
 package local_test
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"syscall"
@@ -131,15 +132,32 @@ func TestAPowerCutLosesNothingThatWasSynced(t *testing.T) {
 	before := mounted("before")
 	source := before.Boot(driver.Spec{Setup: []string{"echo source > /source"}})
 	fork := driver.Boot{Kind: driver.BootFork, ForkOf: source}
-	id := before.Boot(driver.Spec{Lifetime: forever, Boot: fork, Setup: []string{"echo setup > /setup"}})
-	before.Sh(id, "echo row > /synced && sync /synced / && echo row > /unsynced")
+	spec := driver.Spec{
+		Lifetime: forever, Boot: fork, Setup: []string{"echo setup > /setup"},
+		Mounts: before.mountNew("/data"), Files: []driver.File{{Path: "/code", Content: "one\n"}},
+	}
+	sandbox := before.Deploy(spec)
+	id := sandbox.ID
+	require.NoError(t, before.push(t.Context(), sandbox, "two\n"))
+	// The cut comes in the middle of the next redeploy, whose file has reached the disk.
+	pushing, interrupt := context.WithCancel(t.Context())
+	pushed := make(chan error)
+	go func() {
+		pushed <- before.push(pushing, sandbox, "three\n", "sync /code /; touch /dev/shm/begun; sleep 600")
+	}()
+	before.awaitOutput(id, "ls /dev/shm/begun", "/dev/shm/begun\n")
+	before.Sh(id, "echo row > /synced && echo volume > /data/synced && sync /synced / /data/synced /data && echo row > /unsynced")
 	testenv.Sh(t, "cd "+dir+" && cp --sparse=always before.img after.img")
+	interrupt()
+	require.Error(t, <-pushed)
 
 	after := mounted("after")
 	testenv.Reboot(t, after.config.Directory)
 	require.Equal(t, driver.StatusStopped, after.Status(id))
-	after.Resume(id, driver.Spec{Lifetime: forever})
-	require.Equal(t, "source\nsetup\nrow\n", after.Sh(id, "cat /source /setup /synced; cat /unsynced 2>/dev/null || true"))
+	_, err := after.Change(t.Context(), sandbox, 0, func(*driver.Spec) {})
+	require.NoError(t, err)
+	require.Equal(t, "source\nsetup\nrow\nvolume\ntwo\n",
+		after.Sh(id, "cat /source /setup /synced /data/synced /code; cat /unsynced 2>/dev/null || true"))
 }
 
 func TestACommandsSecretIsStillMaskedAfterAStop(t *testing.T) {

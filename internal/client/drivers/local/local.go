@@ -29,6 +29,8 @@ type Config struct {
 	Environment  string
 	DefaultImage string
 	Runtime      string
+	// IngressListen and IngressURL are the ingress block.
+	IngressListen, IngressURL string
 	// Executable is the provider's binary, if the calling program is not.
 	Executable string
 	UserAgent  string
@@ -39,6 +41,7 @@ type Platform struct {
 	agent.Locator
 	config     Config
 	store      store.Store
+	ingress    store.Ingress
 	supervisor supervisor.Client
 	images     *image.Puller
 	scope      func() (string, error)
@@ -62,6 +65,14 @@ var (
 	_ driver.Resumer      = (*Platform)(nil)
 	_ driver.Updater      = (*Platform)(nil)
 	_ driver.Dialer       = (*Platform)(nil)
+
+	_ driver.Deployer        = (*Platform)(nil)
+	_ driver.Reconfigurer    = (*Platform)(nil)
+	_ driver.Volumes         = (*Platform)(nil)
+	_ driver.VolumeUpdater   = (*Platform)(nil)
+	_ driver.ConflictChecker = (*Platform)(nil)
+	_ driver.URLPlanner      = (*Platform)(nil)
+	_ driver.ImageInspector  = (*Platform)(nil)
 )
 
 // New touches nothing, so that planning works on any host.
@@ -76,6 +87,9 @@ func New(config Config) (*Platform, error) {
 	}
 	config.Environment = cmp.Or(config.Environment, "default")
 	p := &Platform{config: config, store: store.Store(directory), unconfirmed: map[string]supervisor.Created{}}
+	if p.ingress, err = parseIngress(config); err != nil {
+		return nil, err
+	}
 	p.Locator = p.findAgent
 	p.recordHost = sync.OnceValue(func() error {
 		host, err := os.Hostname()
@@ -122,7 +136,8 @@ func (p *Platform) MatchesScope(recorded, id string) bool {
 	host, place, _ := strings.Cut(recorded, ":")
 	_, sandboxErr := p.store.Sandbox(id)
 	_, checkpointErr := p.store.Checkpoint(id)
-	return place == p.place() && (p.store.KnowsHost(host) || sandboxErr == nil || checkpointErr == nil)
+	_, volumeErr := p.store.Volume(id)
+	return place == p.place() && (p.store.KnowsHost(host) || sandboxErr == nil || checkpointErr == nil || volumeErr == nil)
 }
 
 // Lock holds a name against every run that shares the store.

@@ -118,3 +118,11 @@ func TestStoreWithAnAwkwardPath(t *testing.T) {
 	h := hostOf(t, platform, config)
 	require.Equal(t, "up\n", h.Sh(h.Boot(driver.Spec{}), "echo up"))
 }
+
+// onlyRoot reports whether this user's sandboxes have a single user ID.
+func (h host) onlyRoot() bool {
+	id := h.Boot(driver.Spec{})
+	_, err := h.try(id, "chown 1000 /root")
+	require.NoError(h, h.Delete(h.Context(), id))
+	return err != nil
+}

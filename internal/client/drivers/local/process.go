@@ -19,7 +19,7 @@ func (p *Platform) findAgent(id string) (agent.Client, error) {
 	if errors.Is(err, driver.ErrNotFound) {
 		err = fmt.Errorf("%w: %s has expired, been deleted, or never was in this environment", driver.ErrNotRunning, id)
 	}
-	return agent.Client(p.store.AgentSocket(id)), err
+	return agent.At(p.store.AgentSocket(id)), err
 }
 
 // fingerprintsPath returns the file that describes the secrets of a sandbox's commands. The agent forgets them when

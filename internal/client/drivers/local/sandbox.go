@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"terraform-provider-sandbox/internal/agent"
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/engine/cgroup"
+	"terraform-provider-sandbox/internal/engine/image"
 	"terraform-provider-sandbox/internal/engine/store"
 	"terraform-provider-sandbox/internal/engine/supervisor"
 )
@@ -31,7 +31,11 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 	switch spec.Boot.Kind {
 	case driver.BootImage:
 		creation.Record.Image = spec.Boot.Image
-		creation.Record.Disk, err = p.images.Pull(ctx, spec.Boot.Image)
+		if driver.IsLocalImage(spec.Boot.Image) {
+			creation.Record.Disk, err = p.images.Load(ctx, spec.Boot.Image, spec.Boot.ImageDigest)
+		} else {
+			creation.Record.Disk, err = p.images.Pull(ctx, spec.Boot.Image)
+		}
 	case driver.BootCheckpoint:
 		creation.Checkpoint = spec.Boot.Checkpoint.ID
 	case driver.BootFork:
@@ -77,25 +81,47 @@ func (p *Platform) takeUnconfirmed(id string) supervisor.Created {
 
 var ownCgroups = sync.OnceValue(cgroup.Own)
 
-func (p *Platform) creation(id string, spec driver.Spec) (supervisor.Creation, error) {
-	runtime, err := p.findRuntime()
-	var ports []store.Port
+func (p *Platform) creation(id string, spec driver.Spec) (creation supervisor.Creation, err error) {
+	creation = supervisor.Creation{
+		Record: p.newRecord(id, spec), Variables: spec.Variables.Literal(), Secrets: spec.Variables.SecretValues(),
+		Private: spec.Network.Private, Isolation: spec.Isolation, Disposable: spec.Disposable, Caller: ownCgroups(),
+	}
+	creation.Extended = slices.ContainsFunc(creation.Record.Ports, func(port store.Port) bool { return port.Route != "" }) ||
+		slices.ContainsFunc(spec.Features(), func(feature driver.Feature) bool { return slices.Contains(extendedFeatures, feature) })
+	creation.Record.Runtime, err = p.findRuntime()
+	return creation, err
+}
+
+// extendedFeatures are those that the first release's supervisor and agent lack.
+var extendedFeatures = []driver.Feature{
+	driver.FeatureHostname, driver.FeatureUser, driver.FeatureMount, driver.FeatureRedeploy,
+	driver.FeatureImageCommand, driver.FeatureReadyPort, driver.FeatureRestartPolicy,
+}
+
+func (p *Platform) newRecord(id string, spec driver.Spec) store.Sandbox {
+	record := store.Sandbox{
+		ID: id, Environment: p.config.Environment, Name: spec.Name, Labels: spec.Labels,
+		CPU: spec.CPU, Memory: spec.Memory, Workdir: spec.Workdir, User: spec.User, Mounts: spec.Mounts,
+		TTL: spec.Lifetime.TTL, OnExpiry: spec.Lifetime.OnExpiry, IdleTimeout: spec.Lifetime.IdleTimeout,
+		Network: spec.Network.Name, Hostname: spec.Network.Hostname,
+	}
+	if !slices.Equal(spec.Network.AllowedEgress, []string{driver.PublicInternet}) { // Every version takes nil for that.
+		record.AllowedEgress = spec.Network.AllowedEgress
+	}
 	for _, port := range spec.Network.Ports {
-		ports = append(ports, store.Port(port))
+		record.Ingress, record.Ports = p.ingress, append(record.Ports, p.portOf(id, port))
 	}
-	if slices.Equal(spec.Network.AllowedEgress, []string{driver.PublicInternet}) {
-		spec.Network.AllowedEgress = nil // Which every version understands.
-	}
-	return supervisor.Creation{
-		Variables: spec.Variables.Literal(), Secrets: spec.Variables.SecretValues(), Private: spec.Network.Private,
-		Isolation: spec.Isolation, Disposable: spec.Disposable, Caller: ownCgroups(),
-		Record: store.Sandbox{
-			ID: id, Environment: p.config.Environment, Name: spec.Name, Labels: spec.Labels,
-			Runtime: runtime, CPU: spec.CPU, Memory: spec.Memory, Workdir: spec.Workdir,
-			TTL: spec.Lifetime.TTL, OnExpiry: spec.Lifetime.OnExpiry, IdleTimeout: spec.Lifetime.IdleTimeout,
-			AllowedEgress: spec.Network.AllowedEgress, Ports: ports,
-		},
-	}, err
+	return record
+}
+
+// ImageDigest reads an archive, or asks the Docker daemon.
+func (p *Platform) ImageDigest(ctx context.Context, reference string) (string, error) {
+	return image.Digest(ctx, reference)
+}
+
+// Reconfigure changes the ports, the egress, the idle timeout and the action at expiry.
+func (p *Platform) Reconfigure(ctx context.Context, id string, _, to driver.Spec) error {
+	return p.supervisor.Reconfigure(ctx, p.newRecord(id, to))
 }
 
 // privateDirs must not show in a sandbox, even if they lie under a system directory.
@@ -130,7 +156,7 @@ func (p *Platform) Get(ctx context.Context, id string) (driver.Sandbox, error) {
 }
 
 func (p *Platform) observe(ctx context.Context, record store.Sandbox) (driver.Sandbox, error) {
-	running, err := agent.Client(p.store.AgentSocket(record.ID)).Running(ctx)
+	running, err := agent.At(p.store.AgentSocket(record.ID)).Running(ctx)
 	switch {
 	case running:
 		return p.describe(record, driver.StatusRunning), err
@@ -151,16 +177,17 @@ func (p *Platform) describe(record store.Sandbox, status driver.Status) driver.S
 		EgressRestricted: driver.Network{AllowedEgress: record.AllowedEgress}.Restricted(),
 		Private:          record.PrivateAddress.IsValid(), URLs: map[int]string{},
 		ConnectCommand: shellescape.QuoteCommand([]string{p.store.Executable(), ConnectCommand, record.ID}),
+
+		ImageDigest: record.Disk.Digest, ImageCommand: &record.Disk.Command, User: cmp.Or(record.User, driver.Root), Mounts: record.Mounts,
+		NetworkName: record.Network, Hostname: record.Hostname,
+		Outdated: status == driver.StatusRunning && record.SupervisorVersion() < supervisor.Version,
+		Drifted:  len(record.Ports) > 0 && record.Ingress != p.ingress,
 	}
 	if sandbox.Private {
 		sandbox.PrivateAddress = record.PrivateAddress.String()
 	}
 	for _, port := range record.Ports {
-		host := "127.0.0.1"
-		if port.Subdomain != "" {
-			host = port.Subdomain + ".localhost"
-		}
-		sandbox.URLs[port.Number] = fmt.Sprintf("http://%s:%d", host, port.HostPort)
+		sandbox.URLs[port.Number] = record.Ingress.URLOf(port)
 	}
 	return sandbox
 }

@@ -22,7 +22,12 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 			driver.FeatureSetup, driver.FeatureService, driver.FeatureExec, driver.FeatureTemplate, driver.FeatureCheckpoint, driver.FeatureFork,
 			driver.FeatureImage, driver.FeatureRename, driver.FeatureNoTTL, driver.FeatureCPU, driver.FeatureMemory,
 			driver.FeatureAllowedEgress, driver.FeaturePublicPort, driver.FeatureSubdomain, driver.FeatureFindByName, driver.FeatureFindByLabels,
+			driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy, driver.FeatureImageCommand, driver.FeatureVolume, driver.FeatureMount,
 			FeatureEnvGroups,
+		},
+		// A secret would reach its logs on the way.
+		InPlace: []driver.Feature{
+			driver.FeatureFiles, driver.FeatureVariables, driver.FeatureService,
 		},
 		Hints: map[driver.Feature]string{
 			driver.FeatureCheckpointName: `its snapshots have no names. Pass the sandbox_checkpoint resource, or its id`,
@@ -52,6 +57,16 @@ func limits(spec driver.Spec) (problems driver.Problems) {
 	problems.If(len(spec.Network.Ports) > 1, "public_port", "a sandbox has one public port: put a proxy in front of the others")
 	problems.If(!spec.Network.Restricted() && len(spec.Network.AllowedEgress) > 1, "allowed_egress",
 		`a list closes all that it does not name, so "*" must stand alone: name each public host that the sandbox needs`)
+	for index, mount := range spec.Mounts {
+		problems.If(mount.ReadOnly, driver.BlockPath("mount", index, "read_only"), "a volume cannot be mounted read-only: leave read_only out")
+	}
+	for index, service := range spec.Services {
+		if service.RunsImageCommand() {
+			problems.If(index > 0 || len(spec.Files)+len(spec.Setup) > 0 || spec.Redeploy != nil || spec.User+service.User+spec.Workdir != "",
+				driver.BlockPath("service", index, "name"), "the image's command is the sandbox's main process, which starts before all else and "+
+					"as the image says: make it the first service, and leave out file, setup, redeploy, user and workdir. Or set command")
+		}
+	}
 	for index, port := range spec.Network.Ports {
 		problems.If(port.Number != 0 && port.Number < lowestPort, driver.BlockPath("public_port", index, "number"),
 			"a public port is %d or higher: have the server listen on one such as 8080", lowestPort)

@@ -41,8 +41,9 @@ type runRequest struct {
 	SnapshotID string            `json:"snapshot_id,omitempty"`
 	Name       string            `json:"name"`
 	Tags       map[string]string `json:"tags"`
-	Command    []string          `json:"command"`
-	Args       []string          `json:"args"`
+	Command    []string          `json:"command,omitempty"`
+	Args       []string          `json:"args,omitzero"`
+	Volumes    map[string]string `json:"volume_mounts,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 	EnvGroups  []string          `json:"env_groups,omitempty"`
 	TTLSeconds int               `json:"ttl_seconds,omitempty"`
@@ -70,7 +71,14 @@ func newRunRequest(spec driver.Spec) runRequest {
 		Image: spec.Boot.Image, SnapshotID: spec.Boot.Checkpoint.ID, Tags: map[string]string{ttlTag: quantity.FormatDuration(spec.Lifetime.TTL)},
 		// A sandbox lasts as long as its main process, which also has to reap the commands' orphans.
 		Command: []string{"/bin/sh"}, Args: []string{"-c", mainScript},
-		Env: emulate.Environment(spec.Variables.Literal(), spec.Workdir), EnvGroups: driver.ExtensionOf[EnvGroups](spec),
+		Env: emulate.Environment(spec.Variables.Literal(), spec), EnvGroups: driver.ExtensionOf[EnvGroups](spec),
+	}
+	if len(spec.Services) > 0 && spec.Services[0].RunsImageCommand() {
+		request.Command, request.Args = nil, spec.Services[0].Args
+	}
+	request.Volumes = map[string]string{}
+	for _, mount := range spec.Mounts {
+		request.Volumes[mount.Path] = mount.VolumeID
 	}
 	maps.Copy(request.Tags, spec.Labels)
 	if spec.Name != "" {
@@ -105,7 +113,7 @@ type identified struct{ ID string }
 // Create looks its name up after any unclear failure. A name works once, so sending again cannot make two.
 func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox, error) {
 	request := newRunRequest(spec)
-	if deadline, set := ctx.Deadline(); set && spec.Lifetime.Persistent() {
+	if deadline, set := ctx.Deadline(); set && spec.Lifetime.Persistent() && request.Command != nil {
 		request.Args[1] = awaitConfirmation(time.Until(deadline)+2*wait.GracePeriod, confirmedFile)
 	}
 	extended, cancel := wait.WithGracePeriod(ctx)
@@ -131,8 +139,8 @@ func (p *Platform) Create(ctx context.Context, spec driver.Spec) (driver.Sandbox
 			}
 		}
 		if errors.Is(err, driver.ErrNotFound) {
-			err = errors.New("the cluster lacks the Sandbox API, or the snapshot or an environment group that the sandbox needs: check them, " +
-				"and the provider's cluster_id")
+			err = errors.New("the cluster lacks the Sandbox API, or a snapshot, volume or environment group that the sandbox needs: " +
+				"check them, and the provider's cluster_id")
 		}
 		return driver.Sandbox{ID: created.ID, Status: driver.StatusCreating}, err
 	}

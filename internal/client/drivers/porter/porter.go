@@ -34,6 +34,7 @@ type Config struct {
 type Platform struct {
 	driver.Processes
 	emulate.Transfers
+	emulate.Deployer
 	config Config
 	http   *httpapi.Client
 	// unset says why there is no endpoint. Only a request needs one.
@@ -47,6 +48,7 @@ var (
 	_ driver.Checkpoints = (*Platform)(nil)
 	_ driver.Summarizer  = (*Platform)(nil)
 	_ driver.Confirmer   = (*Platform)(nil)
+	_ driver.Volumes     = (*Platform)(nil)
 )
 
 // New needs neither credentials nor the network.
@@ -54,6 +56,7 @@ func New(config Config) (*Platform, error) {
 	p := &Platform{http: httpapi.New(config.UserAgent, nil)}
 	exec := emulate.Exec(p.exec)
 	p.Processes, p.Transfers = exec, emulate.Transfers{Processes: exec, Spool: exec}
+	p.Deployer = emulate.Deployer{Transfers: p.Transfers}
 	config.Token = cmp.Or(strings.TrimSpace(config.Token), endpoint.Getenv(TokenVariable))
 	if config.ClusterID == "" {
 		config.Endpoint, config.ClusterID = cmp.Or(config.Endpoint, endpoint.Getenv("PORTER_SANDBOX_BASE_URL")),

@@ -49,6 +49,7 @@ func (c cluster) nextRun() cluster {
 func TestConformance(t *testing.T) {
 	c := newCluster(t)
 	world := testenv.MockWorld(c.server.Core, time.Minute)
+	c.server.Entrypoints = map[string][]string{world.Image: {"/bin/sh", "-c"}}
 	world.Extensions = map[driver.Feature]func(drivertest.Driver){porter.FeatureEnvGroups: func(d drivertest.Driver) {
 		id := d.Boot(driver.Spec{Extensions: []driver.Extension{porter.EnvGroups{"shared"}}})
 		require.Equal(d, "mock-group-value\n", d.Sh(id, "echo $FROM_GROUP"))

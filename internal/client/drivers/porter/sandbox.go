@@ -29,10 +29,11 @@ const (
 type status struct {
 	ID, Name, Image, Phase, Host string
 	Tags                         map[string]string
-	CreatedAt                    time.Time `json:"created_at"`
-	StartedAt                    time.Time `json:"started_at"`
-	ExitCode                     int       `json:"exit_code"`
-	TerminationReason            string    `json:"termination_reason"`
+	CreatedAt                    time.Time         `json:"created_at"`
+	StartedAt                    time.Time         `json:"started_at"`
+	ExitCode                     int               `json:"exit_code"`
+	TerminationReason            string            `json:"termination_reason"`
+	VolumeMounts                 map[string]string `json:"volume_mounts"`
 }
 
 func (s status) ended() bool {
@@ -46,11 +47,14 @@ func (s status) describe() driver.Sandbox {
 		EgressRestricted: s.Tags[egressTag] != "",
 	}
 	maps.DeleteFunc(sandbox.Labels, func(tag, _ string) bool { return slices.Contains([]string{nameTag, ttlTag, portTag, egressTag}, tag) })
+	for _, path := range slices.Sorted(maps.Keys(s.VolumeMounts)) {
+		sandbox.Mounts = append(sandbox.Mounts, driver.Mount{VolumeID: s.VolumeMounts[path], Path: path})
+	}
 	if s.Phase == phaseRunning {
 		sandbox.Status = driver.StatusRunning
 	} else if s.ended() {
 		sandbox.Status = driver.StatusFailed
-		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist, and have /bin/sh",
+		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist and have /bin/sh, and its own command, if that is run, must keep running",
 			cmp.Or(s.TerminationReason, "its main process ended"), s.ExitCode)
 	}
 	if ttl, err := quantity.ParseTTL(s.Tags[ttlTag]); err == nil {

@@ -25,7 +25,10 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 			driver.FeatureCheckpointName, driver.FeatureRename, driver.FeatureNoTTL, driver.FeatureIdleTimeout, driver.FeatureMicroVM,
 			driver.FeatureCPU, driver.FeatureMemory, driver.FeaturePrivateNetwork, driver.FeaturePublicPort, driver.FeatureSubdomain,
 			driver.FeatureExecSecrets, driver.FeatureTunnel, driver.FeatureNativeReferences, driver.FeatureRegion, driver.FeatureConnectCommand,
-			driver.FeatureServiceStatus,
+			driver.FeatureServiceStatus, driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy,
+		},
+		InPlace: []driver.Feature{
+			driver.FeatureFiles, driver.FeatureVariables, driver.FeatureService, driver.FeatureSecrets,
 		},
 		Hints: map[driver.Feature]string{
 			driver.FeatureImage:         "it has one base image. Leave image out, and install what you need in a sandbox_template",

@@ -40,7 +40,7 @@ func optional[T comparable](value T) *T {
 }
 
 func (p *Platform) createInput(environment string, spec driver.Spec) api.SandboxCreateInput {
-	variables := withReferences(emulate.Environment(spec.Variables.Literal(), spec.Workdir), spec.Variables.References)
+	variables := withReferences(emulate.Environment(spec.Variables.Literal(), spec), spec.Variables.References)
 	variables[markerVariable] = driver.RandomName(26)
 	input := api.SandboxCreateInput{
 		EnvironmentId: environment, Variables: &variables, NetworkIsolation: new(api.SandboxNetworkIsolationIsolated),

@@ -44,6 +44,7 @@ type Config struct {
 // Platform is the driver. Requests are rationed by the hour, so it shares them among its callers.
 type Platform struct {
 	emulate.Transfers
+	emulate.Deployer
 	config Config
 	http   *httpapi.Client
 	// minute is the unit of idle timeouts, which tests shorten.
@@ -117,6 +118,7 @@ func New(config Config) (*Platform, error) {
 
 	p := &Platform{config: config, http: httpapi.New(config.UserAgent, nil), made: map[string]*boot{}, shortestBoot: -1, minute: time.Minute}
 	p.Transfers = emulate.Transfers{Processes: p, Spool: fileSocket{p}}
+	p.Deployer = emulate.Deployer{Transfers: p.Transfers}
 	p.environment.Life, p.tokens.Life, p.builds.Life = 24*time.Hour, 4*time.Minute, 10*time.Minute
 	p.reads = httpapi.Batch[string, api.Sandbox]{Window: batchWindow / 3, Limit: batchLimit, Fetch: p.readMany}
 	p.destroys = httpapi.Batch[string, api.Sandbox]{Window: batchWindow, Limit: batchLimit, Fetch: p.destroyMany}

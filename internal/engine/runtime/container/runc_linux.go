@@ -128,7 +128,7 @@ type container struct {
 	done   chan struct{}
 }
 
-func (c *container) Agent() agent.Client   { return agent.Client(c.socket) }
+func (c *container) Agent() agent.Client   { return agent.At(c.socket) }
 func (c *container) Done() <-chan struct{} { return c.done }
 
 func (c *container) Link(address netip.Addr) (network.Link, error) {

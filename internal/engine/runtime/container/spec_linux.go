@@ -54,7 +54,7 @@ func (r Runtime) writeSpec(bundle string, config runtime.Config, limits cgroup.L
 	}
 	spec := &specs.Spec{
 		Version:  specs.Version,
-		Hostname: disk.Hostname,
+		Hostname: cmp.Or(config.Hostname, disk.Hostname),
 		Root:     &specs.Root{Path: config.Mounts.Root},
 		Mounts:   r.mounts(config.Mounts, limits),
 		Process: &specs.Process{
@@ -114,6 +114,9 @@ func (r Runtime) mounts(overlays disk.Mounts, limits cgroup.Limits) []specs.Moun
 	}
 	for directory, overlay := range overlays.HostDirs {
 		mounts = append(mounts, specs.Mount{Destination: directory, Type: "bind", Source: overlay, Options: []string{"bind"}})
+	}
+	for _, bind := range overlays.Binds {
+		mounts = append(mounts, specs.Mount{Destination: bind.Path, Type: "bind", Source: bind.Source, Options: []string{"bind"}})
 	}
 	return mounts
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -170,6 +171,15 @@ func (s *Server) publish(c *call) reply {
 		c.box.Ports = append(c.box.Ports, body.Number)
 		return answer(http.StatusCreated, body)
 	})
+}
+
+func (s *Server) unpublish(c *call) reply {
+	number, _ := strconv.Atoi(c.PathValue("number"))
+	if !slices.Contains(c.box.Ports, number) {
+		return refuse(http.StatusNotFound, "not_found", "the port is not published", details{})
+	}
+	c.box.Ports = slices.DeleteFunc(c.box.Ports, func(published int) bool { return published == number })
+	return answer(http.StatusOK, struct{}{})
 }
 
 // operation is computed from its resource's present state.

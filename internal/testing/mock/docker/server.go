@@ -76,6 +76,7 @@ func New(core *mock.Core) *Server {
 		"start":          {"POST " + box + "/start", s.about(s.start), false, nil},
 		"renew":          {"POST " + box + "/renew-timeout", s.about(s.renew), false, nil},
 		"publish":        {"POST " + box + "/ports", s.running(s.publish), false, nil},
+		"unpublish":      {"DELETE " + box + "/ports/{number}", s.running(s.unpublish), false, nil},
 		"operation":      {"GET /v0/operations/{operation}", s.operation, false, nil},
 		"snapshot":       {"POST " + box + "/snapshots", s.running(s.takeSnapshot), true, nil},
 		"listSnapshots":  {"GET /v0/snapshots", s.listSnapshots, false, paging},

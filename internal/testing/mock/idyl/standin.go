@@ -136,19 +136,19 @@ type manifest struct {
 			Spec struct {
 				Isolation  struct{ Class string }
 				Containers []struct {
-					Name     string
-					ImageURI string `yaml:"imageURI"`
-					Command  []string
+					Name          string
+					ImageURI      string `yaml:"imageURI"`
+					Command, Args []string
 				}
 			}
 		}
 	}
 }
 
-// Container returns the isolation class, image and command of a sandbox that lives.
+// Container returns the isolation class, image, and command with its arguments, of a sandbox that lives.
 func (s StandIn) Container(name string) (class, image string, command []string) {
 	pod := s.live(name).Spec.Template.Spec
-	return pod.Isolation.Class, pod.Containers[0].ImageURI, pod.Containers[0].Command
+	return pod.Isolation.Class, pod.Containers[0].ImageURI, append(pod.Containers[0].Command, pod.Containers[0].Args...)
 }
 
 func (s StandIn) live(name string) *manifest {

@@ -31,7 +31,8 @@ type Spec struct {
 	Egress     *struct {
 		AllowedDestinations []string `json:"allowed_destinations"`
 	}
-	Networking []struct{ Port int }
+	Networking   []struct{ Port int }
+	VolumeMounts map[string]string `json:"volume_mounts"`
 }
 
 var (
@@ -62,6 +63,11 @@ func (s *Server) validate(spec Spec) error {
 		return errors.New("egress: allowed_destinations is required")
 	case len(spec.Networking) > 1 || len(spec.Networking) == 1 && (spec.Networking[0].Port < 1024 || spec.Networking[0].Port > 65535):
 		return errors.New("networking: at most one entry, with a port from 1024 to 65535")
+	}
+	for path, id := range spec.VolumeMounts {
+		if !strings.HasPrefix(path, "/") || s.findVolume(id) < 0 {
+			return fmt.Errorf("volume_mounts: volume %q not found, or its path is not absolute", id)
+		}
 	}
 	for _, group := range spec.EnvGroups {
 		if s.EnvGroups[group] == nil {
@@ -104,6 +110,14 @@ func (s *Server) run(w http.ResponseWriter, request *http.Request) {
 	for _, published := range spec.Networking {
 		created.Ports = append(created.Ports, published.Port)
 	}
+	for path, id := range spec.VolumeMounts {
+		created.Mounts = append(created.Mounts, driver.Mount{VolumeID: id, Path: path})
+	}
+	if entrypoint := s.Entrypoints[*spec.Image]; len(spec.Command) > 0 {
+		created.MainArgv = slices.Concat(spec.Command, spec.Args)
+	} else if entrypoint != nil {
+		created.MainArgv = slices.Concat(entrypoint, spec.Args)
+	}
 	if spec.Egress != nil {
 		created.Network.AllowedEgress = spec.Egress.AllowedDestinations
 	}
@@ -116,14 +130,14 @@ func (s *Server) run(w http.ResponseWriter, request *http.Request) {
 func (s *Server) admit() {
 	placed := 0
 	for _, box := range s.sandboxes {
-		if box.State == mock.Running && len(box.spec.Command) == 0 {
+		if box.State == mock.Running && len(box.MainArgv) == 0 {
 			box.succeeded = true
 			s.End(box.Sandbox)
 		}
 		if box.State == mock.Gone || box.State == mock.Failed {
 			continue
 		}
-		if placed++; box.queued && (s.Capacity == 0 || placed <= s.Capacity) {
+		if placed++; box.queued && !s.awaitsVolume(box) && (s.Capacity == 0 || placed <= s.Capacity) {
 			box.queued, box.ReadyAt = false, s.Now().Add(s.BootTime)
 			if box.spec.TTLSeconds > 0 {
 				box.Deadline = box.ReadyAt.Add(time.Duration(box.spec.TTLSeconds) * time.Second)

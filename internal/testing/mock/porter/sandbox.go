@@ -32,10 +32,14 @@ type status struct {
 	CreatedAt time.Time         `json:"created_at"`
 	StartedAt *time.Time        `json:"started_at"`
 	ExitCode  *int              `json:"exit_code"`
+
+	VolumeMounts map[string]string `json:"volume_mounts,omitempty"`
 }
 
 func (b *sandbox) status() status {
 	described := status{ID: b.id, Name: b.spec.Name, Image: *b.spec.Image, Tags: b.spec.Tags, CreatedAt: b.CreatedAt}
+	described.VolumeMounts = b.spec.VolumeMounts
+
 	switch {
 	case b.State == mock.Booting && b.queued:
 		described.Phase = "queued"

@@ -20,6 +20,8 @@ type Server struct {
 	*mock.Core
 	// EnvGroups are the cluster's environment groups.
 	EnvGroups map[string]map[string]string
+	// Entrypoints are those of the images whose own command keeps running. Any other image's ends at once.
+	Entrypoints map[string][]string
 	// Capacity, if set, keeps further sandboxes queued.
 	Capacity int
 	// EgressOff refuses a create with egress, as a cluster does by default.
@@ -42,6 +44,7 @@ type Server struct {
 	routes    *http.ServeMux
 	sandboxes []*sandbox // Oldest first.
 	snapshots []*snapshot
+	volumes   []volume
 }
 
 // New makes a mock of a cluster with one environment group, "shared".
@@ -61,6 +64,11 @@ func New(core *mock.Core) *Server {
 		"listSnapshots":  {"GET /v1/snapshot", s.listSnapshots},
 		"getSnapshot":    {"GET /v1/snapshot/{id}", s.getSnapshot},
 		"deleteSnapshot": {"DELETE /v1/snapshot/{id}", s.deleteSnapshot},
+		"createVolume":   {"POST /v1/volume", s.createVolume},
+		"listVolumes":    {"GET /v1/volume", s.listVolumes},
+		"lookUpVolume":   {"GET /v1/volume/lookup", s.lookUpVolume},
+		"getVolume":      {"GET /v1/volume/{id}", s.aboutVolume},
+		"deleteVolume":   {"DELETE /v1/volume/{id}", s.aboutVolume},
 	} {
 		s.routes.HandleFunc(strings.Replace(route.pattern, " ", " "+Prefix, 1), func(w http.ResponseWriter, request *http.Request) {
 			s.Serve(w, operation, func(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) },

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"archive/tar"
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/moby/sys/user"
+
+	"terraform-provider-sandbox/internal/client/driver"
+)
+
+// account is a user of the sandbox.
+type account struct{ user.ExecUser }
+
+var rootAccount = account{user.ExecUser{Home: "/root"}}
+
+// findAccount reads a name, uid or uid:gid as Docker does. Empty is root.
+func findAccount(name string) (account, error) {
+	if name == "" || name == driver.Root {
+		return rootAccount, nil
+	}
+	found, err := user.GetExecUserPath(name, &user.ExecUser{Home: "/"}, "/etc/passwd", "/etc/group")
+	if err != nil {
+		return account{}, fmt.Errorf("the sandbox has no user or group %q: use one that its image has, add it in a sandbox_template, "+
+			"or give a number", name)
+	}
+	uids, _ := user.CurrentProcessUIDMap()
+	gids, _ := user.CurrentProcessGIDMap()
+	if !isMapped(uids, found.Uid) || !isMapped(gids, found.Gid) {
+		return account{}, fmt.Errorf("user %q is %d:%d, and the host gives sandboxes no such IDs: install the uidmap package, and give "+
+			"your account a range that is large enough in /etc/subuid and /etc/subgid", name, found.Uid, found.Gid)
+	}
+	found.Sgids = slices.DeleteFunc(found.Sgids, func(gid int) bool { return !isMapped(gids, gid) })
+	return account{*found}, nil
+}
+
+func isMapped(extents []user.IDMap, id int) bool {
+	return slices.ContainsFunc(extents, func(extent user.IDMap) bool { return extent.ID <= int64(id) && int64(id) < extent.ID+extent.Count })
+}
+
+// credential is nil for root, since a sandbox with one ID may not even set its groups.
+func (a account) credential() *syscall.Credential {
+	if a.Uid == 0 && a.Gid == 0 {
+		return nil
+	}
+	credential := &syscall.Credential{Uid: uint32(a.Uid), Gid: uint32(a.Gid), Groups: []uint32{uint32(a.Gid)}}
+	for _, gid := range a.Sgids {
+		credential.Groups = append(credential.Groups, uint32(gid))
+	}
+	return credential
+}
+
+// workdir is where the user's commands run if nothing names a directory.
+func (a account) workdir() string {
+	if info, err := os.Stat(a.Home); err != nil || !info.IsDir() {
+		return "/"
+	}
+	return a.Home
+}
+
+// makeDirs gives an owner only to the directories that it makes.
+func makeDirs(name string, uid, gid int) error {
+	return user.MkdirAllAndChown(name, 0o755, uid, gid, user.WithOnlyNew)
+}
+
+// owners looks each owner of an upload up once.
+type owners struct {
+	byDefault string
+	known     map[string]account
+}
+
+func (o owners) assign(header *tar.Header) (err error) {
+	header.Uname = cmp.Or(header.Uname, o.byDefault)
+	owner, found := o.known[header.Uname]
+	if !found {
+		owner, err = findAccount(header.Uname)
+		o.known[header.Uname] = owner
+	}
+	header.Uid, header.Gid = owner.Uid, owner.Gid
+	return err
+}
