@@ -15,8 +15,13 @@ if ! command -v dockerd >/dev/null; then
   PATH=$PWD/.tools/docker/usr/sbin:$PWD/.tools/docker/usr/bin:$PATH
   export LD_LIBRARY_PATH=$PWD/.tools/docker/lib/$(uname -m)-linux-gnu
 fi
+# Docker resolves the names of containers with rules in their own namespaces.
+command -v iptables >/dev/null || apt-get install -y -qq iptables >/dev/null
 [ -d .tools/docker-provider ] ||
   micromamba create --quiet --yes --prefix "$PWD/.tools/docker-provider" --override-channels --channel conda-forge --no-deps terraform-provider-docker=4.2.0
+
+[ -d .tools/docker-compose ] ||
+  micromamba create --quiet --yes --prefix "$PWD/.tools/docker-compose" --override-channels --channel conda-forge --no-deps docker-compose=5.5.1
 
 go test -c -tags bench -o .build/bench ./tools/bench
 unshare --net --mount sh -c 'ip link set lo up && exec "$@"' sh .build/bench -test.run '^$' -test.bench "${2:-.}" -test.benchtime 1x -test.timeout 60m |

@@ -83,7 +83,8 @@ func (a *agent) defineServices(services []driver.Service) {
 
 // orderedServices lists the services in the order of starting. The caller holds the lock.
 func (a *agent) orderedServices() (services []driver.Service) {
-	for _, ordered := range slices.SortedFunc(maps.Values(a.services), func(x, y driver.OrderedService) int { return x.Position - y.Position }) {
+	for _, ordered := range slices.SortedFunc(maps.Values(a.services),
+		func(x, y driver.OrderedService) int { return x.Position - y.Position }) {
 		services = append(services, ordered.Service)
 	}
 	return services

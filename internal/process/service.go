@@ -20,7 +20,7 @@ const (
 	// StopGrace is how long a service has between its stop signal and KILL.
 	StopGrace = 10 * time.Second
 	// headStart is how far a service with no ready check is ahead of the next one.
-	headStart = 10 * time.Millisecond
+	headStart = 5 * time.Millisecond
 )
 
 // LatestRun returns a service's newest session, or a zero one.

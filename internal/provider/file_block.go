@@ -48,7 +48,8 @@ func fileBlock() *schema.ListNestedBlock {
 			"Default: `user`, else root, and then an overwritten file keeps its owner."),
 		"git": described(optionalText([]validator.String{stringvalidator.OneOf(string(driver.GitFiles), string(driver.GitClone))}),
 			"For a `source` in a repository. `files` sends what git tracks, whatever its name, and the untracked files that neither git "+
-				"nor the defaults leave out. `clone` sends a clone of `HEAD` with its history, and no remote or credentials. Default: git is not asked."),
+				"nor the defaults leave out. `clone` sends a clone of `HEAD` with its history, and no remote or credentials. Default: git is not "+
+				"asked."),
 		"content": schema.StringAttribute{MarkdownDescription: "The file's text, which state holds. Set this or `source`.", Optional: true},
 		"source": schema.StringAttribute{
 			MarkdownDescription: "A file or directory on the machine that runs Terraform. Links inside a directory are sent as links.",
@@ -157,7 +158,8 @@ func hashFiles(ctx context.Context, list types.List, unset func(types.String) bo
 		}
 		hash := types.StringUnknown()
 		if entry := file.entry(); fullyKnown(ctx, file.Source, file.Exclude, file.Git) {
-			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q%q", entry.Source, entry.Exclude, entry.Git), func() (any, error) { return files.Hash(entry) })
+			sum, err, _ := hashing.Do(fmt.Sprintf("%q%q%q", entry.Source, entry.Exclude, entry.Git),
+				func() (any, error) { return files.Hash(entry) })
 			if text, _ := sum.(string); err == nil {
 				hash = types.StringValue(text)
 			} else if _, fromGit := errors.AsType[*files.GitError](err); fromGit {

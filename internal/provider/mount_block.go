@@ -45,7 +45,8 @@ func mountArgument() sandboxArgument {
 		block: blockOf(map[string]schema.Attribute{
 			"volume_id": schema.StringAttribute{MarkdownDescription: "The volume.", Required: true, Validators: checks(checkNotBlank)},
 			"path": schema.StringAttribute{
-				MarkdownDescription: "The directory in the sandbox, outside `/proc`, `/sys` and `/dev`.", Required: true, Validators: checks(checkMountPath),
+				MarkdownDescription: "The directory in the sandbox, outside `/proc`, `/sys` and `/dev`.", Required: true,
+				Validators: checks(checkMountPath),
 			},
 			"read_only": schema.BoolAttribute{MarkdownDescription: "Keeps the sandbox from writing to it. Default: `false`.", Optional: true},
 		}),

@@ -61,7 +61,8 @@ func contentArguments() sandboxArgumentList {
 		},
 		mountArgument(),
 		{
-			name: "workdir", about: "The directory in which commands run, made if it is missing.", byDefault: "the template's, else the image's, else the user's home",
+			name: "workdir", about: "The directory in which commands run, made if it is missing.",
+			byDefault: "the template's, else the image's, else the user's home",
 			attribute: optionalText(checks(files.CheckPath)),
 			features:  needs(driver.FeatureWorkdir),
 			toSpec:    func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Workdir = cleanPath(m.Workdir) },

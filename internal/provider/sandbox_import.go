@@ -28,7 +28,8 @@ func (m *sandboxModel) adopt(ctx context.Context, sandbox driver.Sandbox, capabi
 	}
 	mounts := []mountModel{}
 	for _, mount := range sandbox.Mounts {
-		mounts = append(mounts, mountModel{types.StringValue(mount.VolumeID), types.StringValue(mount.Path), ifTrue(types.BoolValue(mount.ReadOnly))})
+		mounts = append(mounts, mountModel{types.StringValue(mount.VolumeID), types.StringValue(mount.Path),
+			ifTrue(types.BoolValue(mount.ReadOnly))})
 	}
 	m.Mounts, _ = types.ListValueFrom(ctx, m.Mounts.ElementType(ctx), mounts)
 	m.OnExpiry = textOrNull(string(sandbox.OnExpiry))

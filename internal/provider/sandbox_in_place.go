@@ -14,7 +14,8 @@ func whereItCan(part client.Part, a sandboxArgument) sandboxArgument {
 	feature, also := a.features[0], a.inPlaceIf
 	a.onChange, a.part = inPlace, part
 	a.changeNote = "Changes in place on " +
-		platformsThat(func(platform driver.Capabilities) bool { return platform.ChangesInPlace(feature) }) + ", and otherwise replaces the resource."
+		platformsThat(func(platform driver.Capabilities) bool { return platform.ChangesInPlace(feature) }) +
+		", and otherwise replaces the resource."
 	a.inPlaceIf = func(ctx context.Context, plan, state sandboxModel, capabilities driver.Capabilities) bool {
 		return !state.observed.Outdated && capabilities.ChangesInPlace(feature) && (also == nil || also(ctx, plan, state, capabilities))
 	}

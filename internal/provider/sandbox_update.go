@@ -85,8 +85,9 @@ func (r *sandboxResource) update(ctx context.Context, plan, state sandboxModel, 
 	}
 	rollout := client.Rollout{
 		Spec: all.spec(ctx, plan), Changed: all.changed(ctx, plan, state).parts(), Change: change,
-		Previous: all.spec(ctx, state), PreviousSecrets: variableSecretNames(state), KnownRevision: recall[string](ctx, response.Private, revisionKey),
-		FinishResume: last.Unfinished, StartServices: state.Status.ValueString() != string(driver.StatusRunning),
+		Previous: all.spec(ctx, state), PreviousSecrets: variableSecretNames(state),
+		KnownRevision: recall[string](ctx, response.Private, revisionKey),
+		FinishResume:  last.Unfinished, StartServices: state.Status.ValueString() != string(driver.StatusRunning),
 	}
 	if state.observed.Drifted {
 		rollout.Changed |= client.PartSettings

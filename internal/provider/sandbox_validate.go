@@ -62,7 +62,8 @@ func (m sandboxModel) validateBoot(ctx context.Context, diagnostics *diag.Diagno
 	}
 	// Terraform drops the keys that it does not expect, so another resource would pass for an empty recipe.
 	template := object[recipeModel](ctx, m.Template)
-	unhashed := slices.ContainsFunc(fileEntries(ctx, template.Files), func(file driver.File) bool { return file.Source != "" && file.SourceHash == "" })
+	unhashed := slices.ContainsFunc(fileEntries(ctx, template.Files),
+		func(file driver.File) bool { return file.Source != "" && file.SourceHash == "" })
 	if unhashed || template.ID.IsNull() && template.Steps.IsNull() || !template.ID.IsNull() && !template.ID.Equal(template.hash(ctx)) {
 		diagnostics.AddAttributeError(path.Root("template"), "Invalid template",
 			"The object does not hold a template's recipe: pass the whole resource, as in template = sandbox_template.example.")

@@ -89,7 +89,8 @@ func (r *templateResource) Create(ctx context.Context, request resource.CreateRe
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultBuildTimeout)
 	defer cancel()
 	var err error
-	if plan.location, err = r.locate(ctx); !failed(&response.Diagnostics, "Cannot build the template", err) && r.build(ctx, &plan, &response.Diagnostics) {
+	if plan.location, err = r.locate(ctx); !failed(&response.Diagnostics, "Cannot build the template", err) &&
+		r.build(ctx, &plan, &response.Diagnostics) {
 		response.Diagnostics.Append(response.State.Set(ctx, plan)...)
 	}
 }
@@ -157,7 +158,8 @@ func (r *templateResource) Update(ctx context.Context, request resource.UpdateRe
 	}
 	ctx, cancel := limit(ctx, "create", plan.Timeouts.Create, defaultBuildTimeout)
 	defer cancel()
-	if !plan.ID.Equal(state.ID) && (failed(diagnostics, "Cannot build the template", r.confirm(ctx, state.location, state.ID)) || !r.build(ctx, &plan, diagnostics)) {
+	if !plan.ID.Equal(state.ID) && (failed(diagnostics, "Cannot build the template", r.confirm(ctx, state.location, state.ID)) ||
+		!r.build(ctx, &plan, diagnostics)) {
 		return
 	}
 	diagnostics.Append(response.State.Set(ctx, plan)...)

@@ -153,5 +153,6 @@ func distinctVariables(diagnostics *diag.Diagnostics, maps ...variableMap) {
 }
 
 func userAttribute() schema.StringAttribute {
-	return optionalText(checks(matching(`^\w[\w.@$-]{0,63}(:\w[\w.@$-]{0,63})?$`, "a user", `a name, a uid, or both with a group, as in "1000:1000"`)))
+	return optionalText(checks(matching(`^\w[\w.@$-]{0,63}(:\w[\w.@$-]{0,63})?$`, "a user",
+		`a name, a uid, or both with a group, as in "1000:1000"`)))
 }

@@ -49,9 +49,10 @@ func (d *volumeDataSource) ValidateConfig(
 }
 
 func (d *volumeDataSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
-	readData(ctx, d.connection, request, response, "Cannot find the volume", func(ctx context.Context, model *foundVolume, where location) error {
-		volume, err := lookUp(ctx, "volume", model.ID, model.Name, where, d.client.Volume, d.client.FindVolumeByName)
-		*model = newFoundVolume(volume, where)
-		return err
-	})
+	readData(ctx, d.connection, request, response, "Cannot find the volume",
+		func(ctx context.Context, model *foundVolume, where location) error {
+			volume, err := lookUp(ctx, "volume", model.ID, model.Name, where, d.client.Volume, d.client.FindVolumeByName)
+			*model = newFoundVolume(volume, where)
+			return err
+		})
 }

@@ -39,7 +39,8 @@ func volumeArguments() arguments[volumeModel, driver.Volume] {
 			attribute: schema.StringAttribute{Required: true, Validators: checks(dnsLabel("a volume name"))},
 			features:  needs(driver.FeatureVolume),
 			toSpec:    func(_ context.Context, m volumeModel, v *driver.Volume) { v.Name = m.Name.ValueString() },
-			onChange:  inPlace, changeNote: "Changes in place on " + renaming + ". Elsewhere a change is a plan error, since it would lose the files.",
+			onChange:  inPlace, changeNote: "Changes in place on " + renaming +
+				". Elsewhere a change is a plan error, since it would lose the files.",
 		},
 		{
 			name: "labels", about: "Labels for people. Where a platform has no place for them, state keeps them.", byDefault: "none",

@@ -33,28 +33,6 @@ func get(b *testing.B, address, path string) int64 {
 	return size
 }
 
-func BenchmarkPreview(b *testing.B) {
-	testenv.RequirePostgreSQL(b)
-	eachCLI(b, func(b *testing.B, cli string) {
-		var first, second []time.Duration
-		for range 3 {
-			env := testenv.NewBackend(b, "local").Env
-			preview := func(env ...string) (*testenv.Workspace, time.Duration) {
-				w := testenv.NewWorkspace(b, cli, env...)
-				w.UseExample("preview-environment")
-				settle()
-				return w, timed(func() { w.Apply(); get(b, w.Output("url"), "/") })
-			}
-			seeder, took := preview(env...)
-			other, tookAgain := preview(append(env, "TF_VAR_name=pr-2", "TF_VAR_seed_checkpoint="+seeder.Output("seed_checkpoint"))...)
-			first, second = append(first, took), append(second, tookAgain)
-			other.Destroy()
-			seeder.Destroy()
-		}
-		faster("A second preview answers HTTP, "+cli, "the first", median(second), median(first), "3x")
-	})
-}
-
 // BenchmarkWeb comes last, since it gives the namespace a route to its stand-in for the internet.
 func BenchmarkWeb(b *testing.B) {
 	const size = 1_000_000_000

@@ -57,6 +57,9 @@ func capabilities() (rows [][]string) {
 			if platform.Require(feature) != nil {
 				return "no"
 			}
+			if platform.ChangesInPlace(feature) {
+				return "yes, in place"
+			}
 			return "yes"
 		})
 	}

@@ -113,7 +113,8 @@ const (
 
 // IsLocalImage reports whether a reference names an image that is in no registry.
 func IsLocalImage(reference string) bool {
-	return strings.HasPrefix(reference, OCIArchive) || strings.HasPrefix(reference, DockerArchive) || strings.HasPrefix(reference, DockerDaemon)
+	return strings.HasPrefix(reference, OCIArchive) || strings.HasPrefix(reference, DockerArchive) ||
+		strings.HasPrefix(reference, DockerDaemon)
 }
 
 // Forever is the TTL of a sandbox with no deadline.

@@ -79,7 +79,8 @@ func (s suite) redeploy() {
 	require.NoError(s, s.deploy(sandbox, "two"))
 	require.Equal(s, "./code two\n./kept\n./kept/made made\n./link code\n./new\n./new/deep\n./new/deep/file x\n./same edited\n"+
 		"./to-dir\n./to-dir/inner x\n./to-file x\n", s.Sh(sandbox.ID, listTree))
-	require.Equal(s, fmt.Sprintf("step two new\nstop b\nstop a\nstart a two new %d\nstart b two new %[1]d\n", len(sandbox.Spec.Variables.Secret["TOKEN"])),
+	require.Equal(s, fmt.Sprintf("step two new\nstop b\nstop a\nstart a two new %d\nstart b two new %[1]d\n",
+		len(sandbox.Spec.Variables.Secret["TOKEN"])),
 		s.Sh(sandbox.ID, "cat /log"))
 	require.Equal(s, "unset *** ***\n", s.nextRun().Sh(sandbox.ID, `echo ${DROPPED-unset} $TOKEN $(cat /saved)`))
 }

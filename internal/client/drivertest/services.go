@@ -37,7 +37,8 @@ func (s suite) restartPolicy() {
 			"echo >> /runs-%s; until rm /end-%[1]s 2>/dev/null; do sleep 0.02; done; exit %d", name, code))}
 	}
 	id := s.create(driver.Spec{Services: []driver.Service{
-		service("a", "", 1), service("b", driver.RestartOnFailure, 0), service("c", driver.RestartOnFailure, 1), service("d", driver.RestartAlways, 0),
+		service("a", "", 1), service("b", driver.RestartOnFailure, 0), service("c", driver.RestartOnFailure, 1),
+		service("d", driver.RestartAlways, 0),
 	}})
 	for _, want := range []string{"1 1 2 2\n", "1 1 3 3\n"} {
 		s.Sh(id, "touch /end-a /end-b /end-c /end-d")

@@ -98,6 +98,7 @@ func chooseManifest(encoded []byte) (chosen v1.Descriptor, rivals bool, err erro
 		return listed.Platform.Variant
 	}
 	chosen = slices.MinFunc(candidates, func(a, b v1.Descriptor) int { return strings.Compare(rank(a), rank(b)) })
-	rivals = slices.ContainsFunc(candidates, func(other v1.Descriptor) bool { return rank(other) == rank(chosen) && other.Digest != chosen.Digest })
+	rivals = slices.ContainsFunc(candidates,
+		func(other v1.Descriptor) bool { return rank(other) == rank(chosen) && other.Digest != chosen.Digest })
 	return chosen, rivals, nil
 }

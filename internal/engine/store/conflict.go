@@ -39,7 +39,8 @@ func (s Store) Conflicts(record Sandbox, private bool, others []Sandbox) (proble
 			mount.VolumeID, volume.Environment, record.Environment)
 	}
 	for _, other := range others {
-		if expired := other.OnExpiry == driver.ExpiryDelete && !other.ExpiresAt.IsZero() && other.ExpiresAt.Before(time.Now()); other.ID == record.ID || expired {
+		if expired := other.OnExpiry == driver.ExpiryDelete && !other.ExpiresAt.IsZero() &&
+			other.ExpiresAt.Before(time.Now()); other.ID == record.ID || expired {
 			continue
 		}
 		peer := private && other.PrivateAddress.IsValid() && other.Environment == record.Environment && other.Network == record.Network

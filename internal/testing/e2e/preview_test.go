@@ -31,10 +31,12 @@ func TestThePreviewKeepsItsURLAndItsRows(t *testing.T) {
 			return
 		}
 		w, backend := onLocal(t, cli)
-		w.Env = append(w.Env, testenv.PreviewImages(t), "TF_VAR_password=canary-first")
+		w.Env = append(w.Env, testenv.PushPreviewImages(t).Variable(), "TF_VAR_password=canary-first")
 		w.UseExample("preview-environment")
 		testenv.Sh(t, "cd "+w.Dir+"/app && git init -q && "+commitAll)
-		const address = "http://preview.localhost:8080"
+		listen := testenv.FreeAddress(t)
+		w.Env = append(w.Env, "TF_VAR_listen="+listen)
+		address := "http://preview.localhost" + strings.TrimPrefix(listen, "127.0.0.1")
 		require.Contains(t, w.Run("plan"), `"`+address+`"`)
 		w.Apply()
 		w.RequireEmptyPlan()
@@ -84,7 +86,8 @@ func TestThePreviewKeepsItsURLAndItsRows(t *testing.T) {
 
 // perlServer answers each HTTP request on port 80 with what a shell command prints.
 func perlServer(command string) string {
-	argv, _ := json.Marshal([]string{"perl", "-MIO::Socket::INET", "-e", `$s = IO::Socket::INET->new(LocalPort => 80, Listen => 50, ReuseAddr => 1) or die;
+	argv, _ := json.Marshal([]string{"perl", "-MIO::Socket::INET", "-e",
+		`$s = IO::Socket::INET->new(LocalPort => 80, Listen => 50, ReuseAddr => 1) or die;
 while ($c = $s->accept) { while (<$c>) { last if /^\r$/ } print $c "HTTP/1.0 200 OK\r\n\r\n", qx($ARGV[0]); close $c }`, command})
 	return "service {\n name = \"web\"\n ready_port = 80\n argv = " + string(argv) + "\n}\n"
 }

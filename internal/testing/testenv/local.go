@@ -87,3 +87,11 @@ func LocalIn(t testing.TB, directory string) (*local.Platform, local.Config) {
 	})
 	return platform, config
 }
+
+// Sh requires a shell command on the host to succeed, and gives what it printed.
+func Sh(t testing.TB, command string) string {
+	t.Helper()
+	printed, err := exec.Command("sh", "-c", command).CombinedOutput()
+	require.NoError(t, err, "%s:\n%s", command, printed)
+	return string(printed)
+}

@@ -39,14 +39,6 @@ func InNamespaces(t *testing.T) bool {
 	return false
 }
 
-// Sh requires a shell command on the host to succeed, and gives what it printed.
-func Sh(t testing.TB, command string) string {
-	t.Helper()
-	printed, err := exec.Command("sh", "-c", command).CombinedOutput()
-	require.NoError(t, err, "%s:\n%s", command, printed)
-	return string(printed)
-}
-
 // RequireRoot skips a test unless it runs as root, as it does in CI.
 func RequireRoot(t testing.TB, why string) {
 	t.Helper()

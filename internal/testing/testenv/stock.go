@@ -54,7 +54,8 @@ func Postgres(t testing.TB) v1.Image {
 	return Image(t, v1.Config{
 		Entrypoint: []string{"docker-entrypoint.sh"}, Cmd: []string{"postgres"}, StopSignal: "SIGINT", Volumes: map[string]struct{}{data: {}},
 		Env: []string{"PATH=/usr/local/bin:/bin:" + home + "/bin", "PGDATA=" + data, "PGOPTIONS=-c password_encryption=md5"},
-	}, stockBase(t), HostFiles(t, home+"/bin/initdb", home+"/bin/postgres", home+"/bin/psql", home+"/lib/plpgsql.so", home+"/lib/dict_snowball.so",
+	}, stockBase(t), HostFiles(t, home+"/bin/initdb", home+"/bin/postgres", home+"/bin/psql", home+"/lib/plpgsql.so",
+		home+"/lib/dict_snowball.so",
 		"/usr/share/postgresql/"+filepath.Base(home)+"/[^em]*", "/usr/share/postgresql/*/extension/plpgsql*", "/usr/share/zoneinfo/UTC"),
 		append(withAccount("postgres", "/var/lib/postgresql"), File("usr/local/bin/docker-entrypoint.sh", postgresEntrypoint),
 			Dir(data[1:], 0o1777, 999), Dir("var/run/postgresql", 0o3777, 999)))
@@ -75,7 +76,8 @@ func Redis(t testing.TB) v1.Image {
 	t.Helper()
 	server := requireHostFile(t, "/usr/bin/redis-server", "redis-server")
 	return Image(t, v1.Config{
-		Entrypoint: []string{"docker-entrypoint.sh"}, Cmd: []string{"redis-server"}, WorkingDir: "/data", Volumes: map[string]struct{}{"/data": {}},
+		Entrypoint: []string{"docker-entrypoint.sh"}, Cmd: []string{"redis-server"}, WorkingDir: "/data",
+		Volumes:     map[string]struct{}{"/data": {}},
 		Healthcheck: &v1.HealthConfig{Test: []string{"CMD-SHELL", `[ "$(redis-cli ping)" = PONG ]`}},
 	}, stockBase(t), Programs(t, server, "/usr/bin/redis-cli"),
 		append(withAccount("redis", "/data"), File("usr/local/bin/docker-entrypoint.sh", redisEntrypoint), Dir("data", 0o755, 999)))
@@ -110,7 +112,8 @@ func Python(t testing.TB) v1.Image {
 	for _, name := range []string{"pip", "pg8000", "redis"} {
 		requireHostFile(t, packages+name, "python3-"+name)
 	}
-	for _, name := range []string{"pip", "pg8000", "redis", "six", "packaging", "deprecated", "wrapt", "async_timeout", "scramp", "asn1crypto", "*dateutil"} {
+	for _, name := range []string{"pip", "pg8000", "redis", "six", "packaging", "deprecated", "wrapt", "async_timeout", "scramp",
+		"asn1crypto", "*dateutil"} {
 		patterns = append(patterns, packages+name+"*")
 	}
 	return Image(t, v1.Config{Cmd: []string{"python3"}, Env: []string{"PIP_NO_INDEX=1"}}, stockBase(t),
@@ -118,11 +121,20 @@ func Python(t testing.TB) v1.Image {
 		withAccount("app", "/"))
 }
 
-// PreviewImages pushes the images of the preview example, and returns the environment that makes it use them.
-func PreviewImages(t testing.TB) string {
+// PreviewImages are the references of the images that the preview example runs.
+type PreviewImages struct{ Postgres, Redis, Python, Nginx string }
+
+// PushPreviewImages puts them in a new registry.
+func PushPreviewImages(t testing.TB) PreviewImages {
 	t.Helper()
 	registry := NewRegistry(t, "")
-	return fmt.Sprintf(`TF_VAR_images={ postgres = %q, redis = %q, python = %q, nginx = %q }`,
+	return PreviewImages{
 		registry.PushImage(t, "postgres", Postgres(t)), registry.PushImage(t, "redis", Redis(t)),
-		registry.PushImage(t, "python", Python(t)), registry.PushImage(t, "nginx", Nginx(t)))
+		registry.PushImage(t, "python", Python(t)), registry.PushImage(t, "nginx", Nginx(t)),
+	}
+}
+
+// Variable returns the entry of an environment that makes the example use them.
+func (i PreviewImages) Variable() string {
+	return fmt.Sprintf(`TF_VAR_images={ postgres = %q, redis = %q, python = %q, nginx = %q }`, i.Postgres, i.Redis, i.Python, i.Nginx)
 }

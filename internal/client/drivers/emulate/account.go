@@ -32,7 +32,8 @@ func chooseAccount(user string) string {
 
 // enterWorkdir follows chooseAccount. It makes the sandbox's working directory if that is missing.
 const enterWorkdir = `if [ -z "$` + WorkdirVariable + `" ]; then [ $# = 0 ] || cd "$4" 2>/dev/null || cd /
-else { [ -d "$` + WorkdirVariable + `" ] || { mkdir -p "$` + WorkdirVariable + `" && chown "${1:-0}:${2:-0}" "$` + WorkdirVariable + `"; }; } &&
+else { [ -d "$` + WorkdirVariable + `" ] ||
+	{ mkdir -p "$` + WorkdirVariable + `" && chown "${1:-0}:${2:-0}" "$` + WorkdirVariable + `"; }; } &&
 cd "$` + WorkdirVariable + `" || exit 126; fi
 `
 

@@ -78,7 +78,8 @@ func (p *Platform) PlanURL(port driver.Port) string {
 // checkListen finds an ingress's address in use by something other than this store's sandboxes.
 func checkListen(record store.Sandbox, others []store.Sandbox) error {
 	routed := func(s store.Sandbox) bool {
-		return s.Ingress.Listen.Port() == record.Ingress.Listen.Port() && slices.ContainsFunc(s.Ports, func(port store.Port) bool { return port.Route != "" })
+		return s.Ingress.Listen.Port() == record.Ingress.Listen.Port() &&
+			slices.ContainsFunc(s.Ports, func(port store.Port) bool { return port.Route != "" })
 	}
 	if !routed(record) || slices.ContainsFunc(others, routed) {
 		return nil

@@ -140,6 +140,7 @@ func TestEgressChangesInPlace(t *testing.T) {
 			_, err = h.try(sandbox.ID, "curl -sS http://public.test/1")
 			return err == nil
 		}
-		require.Equal(h, []bool{true, false, true, false}, []bool{reaches(), reaches("other.test"), reaches("public.test"), reaches([]string{}...)})
+		require.Equal(h, []bool{true, false, true, false},
+			[]bool{reaches(), reaches("other.test"), reaches("public.test"), reaches([]string{}...)})
 	})
 }

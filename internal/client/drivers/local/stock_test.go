@@ -126,7 +126,8 @@ func TestAVolumeStartsAsTheImagesDirectory(t *testing.T) {
 	require.Equal(t, "edited\n", printed, "sandboxes can share it, and it is seeded once")
 	require.ErrorContains(t, err, "Read-only file system")
 
-	fresh := driver.Spec{User: strconv.Itoa(owner), Mounts: slices.Concat(h.mountNew("/new/inner"), h.mountNew("/new"), h.mountNew("/usr/lib/ssl"))}
+	fresh := driver.Spec{User: strconv.Itoa(owner),
+		Mounts: slices.Concat(h.mountNew("/new/inner"), h.mountNew("/new"), h.mountNew("/usr/lib/ssl"))}
 	require.Equal(t, "mine\n", h.Sh(h.Boot(fresh), "echo mine > /new/inner/a && touch /new/b && cat /new/inner/a"))
 	_, err = h.Create(t.Context(), driver.Spec{Mounts: h.mountNew("/etc/passwd")})
 	require.ErrorContains(t, err, "is a file in the sandbox")
@@ -146,7 +147,8 @@ func TestArchivesAsPeopleSaveThem(t *testing.T) {
 		"oci":    compressed(testenv.SaveOCI(t, built("oci"))),
 		"docker": compressed(testenv.SaveDocker(t, filepath.Join(t.TempDir(), "a.tar"), built("docker"))),
 	} {
-		require.Equal(t, version+version, h.Sh(h.Boot(driver.Spec{Boot: driver.Boot{Kind: driver.BootImage, Image: reference}}), "cat /v; printf $V"))
+		require.Equal(t, version+version, h.Sh(h.Boot(driver.Spec{Boot: driver.Boot{Kind: driver.BootImage, Image: reference}}),
+			"cat /v; printf $V"))
 	}
 	_, err := h.ImageDigest(t.Context(), testenv.SaveOCI(t, built("a"), built("b")))
 	require.ErrorContains(t, err, "it has several")
@@ -177,7 +179,8 @@ func TestATemplateStartsFromItsLongestCachedSteps(t *testing.T) {
 
 	require.NoError(t, h.RebuildTemplate(t.Context(), previous))
 	require.NotEqual(t, first[0], edit(slow, "true")[0], "a rebuild renews the cached steps too")
-	require.Len(t, edit("sleep 600 & echo $! > /daemon; sleep 0.3", "kill $(cat /daemon) && "+stamp), 1, "a step's daemon lasts until the next")
+	require.Len(t, edit("sleep 600 & echo $! > /daemon; sleep 0.3", "kill $(cat /daemon) && "+stamp), 1,
+		"a step's daemon lasts until the next")
 	require.NoError(t, h.ForgetTemplate(t.Context(), previous, nil))
 	h.requireNothingLeft()
 }

@@ -22,7 +22,8 @@ func Capabilities(driver.BootKind) driver.Capabilities {
 			driver.FeatureSetup, driver.FeatureService, driver.FeatureExec, driver.FeatureTemplate, driver.FeatureCheckpoint, driver.FeatureFork,
 			driver.FeatureImage, driver.FeatureRename, driver.FeatureNoTTL, driver.FeatureCPU, driver.FeatureMemory,
 			driver.FeatureAllowedEgress, driver.FeaturePublicPort, driver.FeatureSubdomain, driver.FeatureFindByName, driver.FeatureFindByLabels,
-			driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy, driver.FeatureImageCommand, driver.FeatureVolume, driver.FeatureMount,
+			driver.FeatureUser, driver.FeatureReadyPort, driver.FeatureRedeploy, driver.FeatureImageCommand, driver.FeatureVolume,
+			driver.FeatureMount,
 			FeatureEnvGroups,
 		},
 		// A secret would reach its logs on the way.

@@ -54,7 +54,8 @@ func (s status) describe() driver.Sandbox {
 		sandbox.Status = driver.StatusRunning
 	} else if s.ended() {
 		sandbox.Status = driver.StatusFailed
-		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist and have /bin/sh, and its own command, if that is run, must keep running",
+		sandbox.Failure = fmt.Sprintf("%s, with exit code %d. The image must exist and have /bin/sh, and its own command, if that is run, "+
+			"must keep running",
 			cmp.Or(s.TerminationReason, "its main process ended"), s.ExitCode)
 	}
 	if ttl, err := quantity.ParseTTL(s.Tags[ttlTag]); err == nil {

@@ -22,7 +22,8 @@ type volume struct {
 func (s *Server) describeVolume(described volume) volume {
 	described.AttachedTo = []string{}
 	for _, box := range s.sandboxes {
-		if box.State != mock.Gone && box.State != mock.Failed && slices.Contains(slices.Collect(maps.Values(box.spec.VolumeMounts)), described.ID) {
+		if box.State != mock.Gone && box.State != mock.Failed &&
+			slices.Contains(slices.Collect(maps.Values(box.spec.VolumeMounts)), described.ID) {
 			described.AttachedTo = append(described.AttachedTo, box.id)
 		}
 	}
@@ -35,7 +36,8 @@ func (s *Server) findVolume(id string) int {
 
 func (s *Server) createVolume(w http.ResponseWriter, request *http.Request) {
 	body, err := mock.ReadJSON[struct{ Name string }](request)
-	if err != nil || !dnsLabel.MatchString(body.Name) || slices.ContainsFunc(s.volumes, func(other volume) bool { return other.Name == body.Name }) {
+	if err != nil || !dnsLabel.MatchString(body.Name) ||
+		slices.ContainsFunc(s.volumes, func(other volume) bool { return other.Name == body.Name }) {
 		s.refuse(w, http.StatusBadRequest, "could not create volume")
 		return
 	}
