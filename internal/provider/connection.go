@@ -44,11 +44,11 @@ func (s *idSet) has(id types.String) bool {
 }
 
 // capabilities returns none while the platform is unknown.
-func (c connection) capabilities(boot driver.BootKind) driver.Capabilities {
+func (c connection) capabilities() driver.Capabilities {
 	if c.client == nil {
 		return driver.Capabilities{}
 	}
-	return c.client.Capabilities(boot)
+	return c.client.Capabilities(driver.BootDefault)
 }
 
 // resourceBase is embedded in each resource.

@@ -80,7 +80,7 @@ func (r *execResource) ModifyPlan(ctx context.Context, request resource.ModifyPl
 	} else {
 		state, _ := read[execModel](ctx, request.State, diagnostics)
 		plan.execOutcome, plan.Session = state.execOutcome, configuredOr(plan.Session, state.Session)
-		response.RequiresReplace = execArguments().changed(ctx, plan, state).needingNew(ctx, plan, state, r.capabilities(driver.BootDefault))
+		response.RequiresReplace = execArguments().changed(ctx, plan, state).needingNew(ctx, plan, state, r.capabilities())
 	}
 	diagnostics.Append(response.Plan.Set(ctx, plan)...)
 }

@@ -31,7 +31,7 @@ type resumption struct {
 func (r *sandboxResource) actualIsolation(ctx context.Context, state sandboxModel, private privateState) driver.Isolation {
 	actual := driver.Isolation(state.IsolationClass.ValueString())
 	for _, known := range []driver.Isolation{recall[driver.Isolation](ctx, private, isolationKey),
-		r.capabilities(driver.BootDefault).Isolation} {
+		r.capabilities().Isolation} {
 		if known.Satisfies(actual) {
 			actual = known
 		}

@@ -102,16 +102,17 @@ func (r *sandboxResource) Read(ctx context.Context, request resource.ReadRequest
 		remember(ctx, response.Private, observationKey, seen, diagnostics)
 	}
 	status, expiresAt := types.StringValue(string(sandbox.Status)), timeValue(sandbox.ExpiresAt)
-	if importing {
+	switch {
+	case importing:
 		state.adopt(ctx, sandbox, r.client.Capabilities(driver.BootDefault))
 		setIdentity(ctx, response.Identity, state.ID, diagnostics)
 		state.Labels = r.ownLabels(sandbox.Labels)
 		revision, _ := r.client.Revision(ctx, sandbox)
 		remember(ctx, response.Private, revisionKey, revision, diagnostics)
-	} else if state.AllLabels.IsNull() {
+	case state.AllLabels.IsNull():
 		// The first release's state lacks these.
 		state.AllLabels, state.PrivateHost = mapValue(stringMap(state.Labels)), state.PrivateAddress
-	} else if status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt) {
+	case status.Equal(state.Status) && expiresAt.Equal(state.ExpiresAt):
 		return
 	}
 	state.Status, state.ExpiresAt = status, expiresAt

@@ -74,7 +74,7 @@ func (r *sandboxResource) planUpdate(
 	if len(missing) > 0 {
 		compared.Files = deferMissingSources(ctx, plan, config, state, missing)
 	}
-	changed, capabilities := sandboxArguments().changed(ctx, compared, state), r.capabilities(driver.BootDefault)
+	changed, capabilities := sandboxArguments().changed(ctx, compared, state), r.capabilities()
 	if plan.SpecHash = state.SpecHash; changed.parts().Has(client.PartContents | client.PartSecrets) {
 		plan.SpecHash = sandboxArguments().hash(ctx, *plan)
 	}
@@ -85,9 +85,9 @@ func (r *sandboxResource) planUpdate(
 	}
 	response.RequiresReplace = changed.needingNew(ctx, compared, state, capabilities)
 	if response.RequiresReplace.Contains(path.Root("image")) {
-response.RequiresReplace.Append(path.Root("image_digest")) // Terraform passes over a path whose value is the same.
-}
-if !slices.Contains([]driver.Status{driver.StatusRunning, driver.StatusDegraded, driver.StatusStopped}, status) {
+		response.RequiresReplace.Append(path.Root("image_digest")) // Terraform passes over a path whose value is the same.
+	}
+	if !slices.Contains([]driver.Status{driver.StatusRunning, driver.StatusDegraded, driver.StatusStopped}, status) {
 		response.RequiresReplace.Append(path.Root("status"))
 	}
 	if plan.SecretNames.IsUnknown() && !changed.parts().Has(client.PartSecrets) || !secretsChangeInPlace(ctx, *plan, state, capabilities) {
@@ -128,7 +128,7 @@ func (r *sandboxResource) checkConflicts(
 	}
 	names["hostname"] = (names["hostname"] || names["network_name"] || names["private_network"]) && !plan.NetworkName.IsUnknown()
 	// A step may add a service's user.
-	names["service"] = names["service"] && !names["setup"] && !(names["file"] && len(plan.Redeploy.Elements()) > 0)
+	names["service"] = names["service"] && !names["setup"] && (!names["file"] || len(plan.Redeploy.Elements()) == 0)
 	sameBase := !slices.ContainsFunc(bootArguments(), func(a sandboxArgument) bool { return names[a.name] })
 	for _, problem := range r.client.CheckConflicts(ctx, state.ID.ValueString(), sandboxArguments().spec(ctx, plan), sameBase) {
 		if name, _, _ := strings.Cut(problem.Attribute, "."); names[name] {

@@ -93,7 +93,7 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, request resource.Modify
 		state, _ := read[volumeModel](ctx, request.State, diagnostics)
 		plan.location, plan.ID, plan.CreatedAt = state.location, state.ID, state.CreatedAt
 		renamed := !plan.Name.IsUnknown() && !plan.Name.Equal(state.Name)
-		if renamed && r.client != nil && !r.capabilities(driver.BootDefault).ChangesInPlace(driver.FeatureVolume) {
+		if renamed && r.client != nil && !r.capabilities().ChangesInPlace(driver.FeatureVolume) {
 			refuse(diagnostics, driver.AttributeErrorf("name", "the %s platform cannot rename a volume: keep the name %s, "+
 				"or give the resource another address to start with an empty one", r.client.Name(), state.Name))
 		}

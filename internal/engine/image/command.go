@@ -35,8 +35,8 @@ func commandOf(config v1.Config) driver.ImageCommand {
 		health.Argv = slices.Concat(shell, health.Argv)
 	}
 	// By then Docker would have called the container unhealthy.
-	tries := time.Duration(cmp.Or(check.Retries, healthRetries))
-	health.Deadline = check.StartPeriod + tries*(cmp.Or(check.Interval, healthInterval)+health.Timeout)
+	try := cmp.Or(check.Interval, healthInterval) + health.Timeout
+	health.Deadline = check.StartPeriod + try*time.Duration(cmp.Or(check.Retries, healthRetries))
 	command.Health = health
 	return command
 }

@@ -258,7 +258,9 @@ resource "sandbox" "a" {
     path      = "/data"
   }
 }
-output "found" { value = jsonencode([data.sandbox_volume.a.labels, data.sandbox_volume.a.id == sandbox_volume.a.id, sandbox.a.all_labels]) }`)
+output "found" {
+  value = jsonencode([data.sandbox_volume.a.labels, data.sandbox_volume.a.id == sandbox_volume.a.id, sandbox.a.all_labels])
+}`)
 		w.Apply()
 		w.Env = append(w.Env, "TF_VAR_team=bank", "TF_VAR_name=renamed")
 		require.Contains(t, w.Apply(), "0 added, 2 changed, 0 destroyed")
