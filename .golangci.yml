@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, live]
+  build-tags: [bench, cluster, live]
 
 linters:
   enable:

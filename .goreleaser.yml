@@ -1,6 +1,9 @@
 version: 2
 project_name: terraform-provider-sandbox
 
+before:
+  hooks: [make agents]
+
 builds:
   - binary: "{{ .ProjectName }}_v{{ .Version }}"
     # The provider is also each local sandbox's first process, so it must be static.
@@ -14,7 +17,9 @@ builds:
 archives:
   - formats: [zip]
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [LICENSE]
+    files:
+      - LICENSE
+      - {src: .build/sandbox-agent-linux-*, strip_parent: true}
 
 checksum:
   name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"

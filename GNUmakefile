@@ -14,11 +14,18 @@ TOOLS := scripts/tools.sh
 # The CLI that "make demo" uses: terraform or tofu.
 CLI ?= terraform
 
-.PHONY: build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk release race soak
+.PHONY: agents cluster test-cluster build build-mock demo test test-live mock install lint generate docs check-docs bench fuzz railway-sdk release race soak
 
 build:
 	@$(TOOLS) go
 	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(PROVIDER)' .
+	@$(MAKE) -s agents ARCHITECTURES=$$(go env GOARCH)
+
+# What the provider sends to pods. It looks for them beside itself.
+ARCHITECTURES ?= amd64 arm64
+agents:
+	for arch in $(ARCHITECTURES); do \
+		GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o .build/sandbox-agent-linux-$$arch ./cmd/sandbox-agent; done
 
 demo: build
 	@$(TOOLS) $(CLI) runc
@@ -27,6 +34,17 @@ demo: build
 test: build build-mock railway-sdk
 	@$(TOOLS) terraform tofu runc conftest
 	@SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' scripts/test.sh
+
+# Runs a command as root beside a real two-node cluster, which is then removed.
+RUN ?= bash
+cluster: export CLUSTER_COMMAND := $(value RUN)
+unexport RUN
+cluster: build
+	@$(TOOLS) terraform tofu runc
+	@SANDBOX_TEST_PROVIDER='$(PROVIDER)' scripts/cluster/run.sh "$$CLUSTER_COMMAND"
+
+test-cluster:
+	@$(MAKE) -s cluster RUN='scripts/test.sh cluster'
 
 railway-sdk:
 	@$(TOOLS) node
@@ -43,7 +61,7 @@ mock: build-mock
 	@$(TOOLS) runc
 	@.build/mock -provider '$(PROVIDER)' $(MOCK_FLAGS) '$(PLATFORM)'
 
-install: build
+install: build agents
 	@scripts/install.sh '$(PROVIDER)'
 
 lint:
@@ -91,7 +109,7 @@ SOAK_OPERATIONS ?= 1000
 soak: build build-mock
 	@$(TOOLS) terraform tofu runc
 	SOAK_OPERATIONS=$(SOAK_OPERATIONS) SANDBOX_TEST_PROVIDER='$(PROVIDER)' SANDBOX_TEST_MOCK='$(CURDIR)/.build/mock' \
-		go test -count 1 -timeout 0 -parallel 10 -v -run 'Soak/$(PLATFORM)' ./internal/testing/soak | grep --line-buffered -vE '^ *(=== |--- PASS)'
+		go test -count 1 -timeout 0 -parallel $(if $(SANDBOX_TEST_CLUSTER),1,10) -v -run 'Soak/$(PLATFORM)' ./internal/testing/soak | grep --line-buffered -vE '^ *(=== |--- PASS)'
 
 FUZZTIME ?= 10s
 fuzz:

@@ -23,6 +23,14 @@ command -v iptables >/dev/null || apt-get install -y -qq iptables >/dev/null
 [ -d .tools/docker-compose ] ||
   micromamba create --quiet --yes --prefix "$PWD/.tools/docker-compose" --override-channels --channel conda-forge --no-deps docker-compose=5.5.1
 
+[ -d .tools/kubernetes-provider ] ||
+  micromamba create --quiet --yes --prefix "$PWD/.tools/kubernetes-provider" --override-channels --channel conda-forge --no-deps terraform-provider-kubernetes=3.1.0
+
 go test -c -tags bench -o .build/bench ./tools/bench
-unshare --net --mount sh -c 'ip link set lo up && exec "$@"' sh .build/bench -test.run '^$' -test.bench "${2:-.}" -test.benchtime 1x -test.timeout 60m |
-  grep --line-buffered -vE '^(goos|goarch|pkg|PASS|Benchmark\S+\s*($|1\s))'
+only=${2:-.}
+export BENCH=".build/bench -test.run ^$ -test.benchtime 1x -test.timeout 60m" ONLY=$only
+{
+  unshare --net --mount sh -c 'ip link set lo up && exec $BENCH -test.bench "$ONLY" -test.skip ^BenchmarkCluster'
+  CLUSTER_ONLY=$(.build/bench -test.list "${only%%/*}" | grep ^BenchmarkCluster | paste -sd'|') || true
+  [ -z "$CLUSTER_ONLY" ] || ONLY=$CLUSTER_ONLY scripts/cluster/run.sh '$BENCH -test.bench "$ONLY"'
+} | grep --line-buffered -vE '^(goos|goarch|pkg|PASS|Benchmark\S+\s*($|1\s))'

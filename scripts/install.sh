@@ -11,7 +11,7 @@ latest=$(find "$mirror" -maxdepth 1 -name '0.0.*' 2>/dev/null | sed 's/.*\.//' |
 if ! cmp -s "$provider" "$mirror/0.0.${latest:=0}/$target/terraform-provider-sandbox"; then
   latest=$((latest + 1))
   mkdir -p "$mirror/0.0.$latest/$target"
-  cp "$provider" "$mirror/0.0.$latest/$target/"
+  cp "$provider" "${provider%/*}"/sandbox-agent-linux-* "$mirror/0.0.$latest/$target/"
 fi
 echo "Installed terraform.local/local/sandbox 0.0.$latest in $mirror"
 [ "$latest" = 1 ] || echo 'Where an earlier build is in use, run "terraform init -upgrade".'

@@ -34,9 +34,9 @@ resource "sandbox" "db" {
   }
 
   service {
-    name       = "postgres"
-    ready_port = 5432
-    restart    = "on_failure"
+    name          = "postgres"
+    ready_command = "pg_isready --host 127.0.0.1" # Its port opens before it has recovered from a crash.
+    restart       = "on_failure"
   }
 }
 
@@ -121,9 +121,10 @@ resource "sandbox" "web" {
   ttl             = var.ttl
   renew_triggers  = { commit = var.commit }
 
+  # nginx looks a name up only as it starts. With the address here, a new one redeploys it.
   file {
     path    = "/etc/nginx/conf.d/default.conf"
-    content = templatefile("${path.module}/nginx.conf", { api = sandbox.api.private_host })
+    content = templatefile("${path.module}/nginx.conf", { api = sandbox.api.private_address })
   }
 
   redeploy {}

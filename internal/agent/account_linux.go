@@ -2,10 +2,10 @@ package agent
 
 import (
 	"archive/tar"
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/moby/sys/user"
@@ -18,8 +18,21 @@ type account struct{ user.ExecUser }
 
 var rootAccount = account{user.ExecUser{Home: "/root"}}
 
-// findAccount reads a name, uid or uid:gid as Docker does. Empty is root.
+// findAccount returns an account that the agent can act as. Without root, that is only its own.
 func findAccount(name string) (account, error) {
+	found, err := lookUpAccount(name)
+	if own := os.Getuid(); err == nil && own != 0 {
+		if found.Uid != own {
+			return found, fmt.Errorf("a pod that has a user runs only as that user, and not as %q: leave the sandbox's user out, and set it on "+
+				"its services and commands", name)
+		}
+		found.Gid = os.Getgid()
+	}
+	return found, err
+}
+
+// lookUpAccount reads a name, uid or uid:gid as Docker does. Empty is root.
+func lookUpAccount(name string) (account, error) {
 	if name == "" || name == driver.Root {
 		return rootAccount, nil
 	}
@@ -42,9 +55,9 @@ func isMapped(extents []user.IDMap, id int) bool {
 	return slices.ContainsFunc(extents, func(extent user.IDMap) bool { return extent.ID <= int64(id) && int64(id) < extent.ID+extent.Count })
 }
 
-// credential is nil for root, since a sandbox with one ID may not even set its groups.
+// credential is nil for the agent's own user, since an agent with one ID may not even set its groups.
 func (a account) credential() *syscall.Credential {
-	if a.Uid == 0 && a.Gid == 0 {
+	if a.Uid == os.Getuid() && a.Gid == os.Getgid() {
 		return nil
 	}
 	credential := &syscall.Credential{Uid: uint32(a.Uid), Gid: uint32(a.Gid), Groups: []uint32{uint32(a.Gid)}}
@@ -74,7 +87,9 @@ type owners struct {
 }
 
 func (o owners) assign(header *tar.Header) (err error) {
-	header.Uname = cmp.Or(header.Uname, o.byDefault)
+	if header.Uname == "" || strings.HasPrefix("/"+header.Name, driver.DeploymentDir+"/") && os.Getuid() != 0 {
+		header.Uname = o.byDefault
+	}
 	owner, found := o.known[header.Uname]
 	if !found {
 		owner, err = findAccount(header.Uname)

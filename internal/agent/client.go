@@ -87,7 +87,7 @@ func awaitDone(conn *wire.Conn) error {
 
 func lost(err error) error {
 	if errors.Is(err, wire.ErrBroken) {
-		return fmt.Errorf("%w: the sandbox stopped, as it does at the end of its ttl", driver.ErrOutcomeUnknown)
+		return fmt.Errorf("%w: the sandbox stopped, as it does at the end of its ttl, or the way to it broke", driver.ErrOutcomeUnknown)
 	}
 	return err
 }
@@ -178,9 +178,9 @@ func (c Client) Shutdown(ctx context.Context) (Settings, error) {
 	return ask[Settings](ctx, c, request{Shutdown: true})
 }
 
-// CheckUser returns why no command could run as a user.
-func (c Client) CheckUser(ctx context.Context, user string) error {
-	return c.exchange(ctx, request{CheckUser: user}, awaitDone)
+// CheckUser returns a user's IDs, or why the sandbox has no such user.
+func (c Client) CheckUser(ctx context.Context, user string) (Account, error) {
+	return ask[Account](ctx, c, request{CheckUser: user})
 }
 
 // Start runs a process, and sends it stdin in the background.

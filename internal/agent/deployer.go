@@ -97,7 +97,7 @@ func (d *remoteDeployment) HoldRequests(ctx context.Context) error {
 	return d.step(ctx, deployStep{Action: actionHold})
 }
 
-func (d *remoteDeployment) Commit(ctx context.Context, services []driver.Service) error {
+func (d *remoteDeployment) Commit(ctx context.Context, services []driver.Service, _ string) error {
 	return d.step(ctx, deployStep{Action: actionCommit, Services: services})
 }
 

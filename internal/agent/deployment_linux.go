@@ -32,7 +32,7 @@ func (a *agent) deploy(conn *wire.Conn, services []driver.Service) error {
 	a.deploying.Lock()
 	defer a.deploying.Unlock()
 	defer a.requests.open()
-	if err := undo(); err != nil {
+	if err := a.undo(); err != nil {
 		return fmt.Errorf("undoing an earlier redeploy: %w", err)
 	}
 	d := &deployment{agent: a}
@@ -97,18 +97,32 @@ func (d *deployment) replace(conn *wire.Conn) error {
 		return fmt.Errorf("saving the files that it replaces: %w", err)
 	}
 	for _, name := range removed {
-		if strings.HasSuffix(name, "/") {
-			_ = unix.Rmdir(name) // It stays if the sandbox has put something in it.
-		} else if err := unix.Unlink(name); err != nil && !isAbsent(err) && !errors.Is(err, unix.EISDIR) {
+		if err := remove(name); err != nil {
 			return fmt.Errorf("removing %s: %w", name, err)
 		}
 	}
 	return d.upload(conn.Body())
 }
 
+// remove leaves a directory in which the sandbox has put something, and brings back the original of a file that has one.
+func remove(name string) error {
+	if strings.HasSuffix(name, "/") {
+		_ = unix.Rmdir(name)
+		return nil
+	}
+	err := unix.Unlink(name)
+	if original := inspect(driver.OriginalsDir + name); err == nil && (original.Regular || original.Link) {
+		return copyFile(driver.OriginalsDir+name, name, nil)
+	}
+	if isAbsent(err) || errors.Is(err, unix.EISDIR) {
+		return nil
+	}
+	return err
+}
+
 func (d *deployment) commit(services []driver.Service) error {
 	d.requests.open()
-	if err := dropUndo(); err != nil {
+	if err := d.dropUndo(); err != nil {
 		return err
 	}
 	d.mu.Lock()
@@ -123,7 +137,7 @@ func (d *deployment) rollback() error {
 	d.config.Variables, d.rolledBack = d.previous.Variables, true
 	d.defineServices(d.previous.Services)
 	d.mu.Unlock()
-	return undo()
+	return d.undo()
 }
 
 // revert finishes what the caller has left undone of bringing the previous version back.

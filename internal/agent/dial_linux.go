@@ -61,14 +61,14 @@ func tunnel(conn *wire.Conn, port int) error {
 	return err
 }
 
-// serveRequest connects a visitor to a public port, and makes it wait while services restart.
-func (a *agent) serveRequest(conn *wire.Conn, port int) error {
+// serveRequest has a visitor joined to a public port, and makes it wait while services restart.
+func (a *agent) serveRequest(port int, join func(inside driver.Stream)) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(retryPause) {
 		visit := a.requests.enter(deadline)
 		inside, err := dialInside(port)
 		if err == nil {
 			visit.Stream = inside
-			join(conn, visit)
+			join(visit)
 		}
 		if a.requests.leave(visit); err == nil || time.Now().After(deadline) || !a.expects(port) {
 			return err

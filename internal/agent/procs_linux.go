@@ -47,10 +47,10 @@ func threadsAreIn(pid int, states string) bool {
 	})
 }
 
-// workload lists the processes that have not ended.
+// workload lists the processes that have not ended, less those that were started from outside, such as a relay.
 func workload() (procs []proc) {
 	for _, pid := range workloadPIDs() {
-		if found, ok := readStat(procPath(pid, "stat")); ok && (found.state != 'Z' || !threadsAreIn(pid, "ZX")) {
+		if found, ok := readStat(procPath(pid, "stat")); ok && found.parent != 0 && (found.state != 'Z' || !threadsAreIn(pid, "ZX")) {
 			found.pid = pid
 			procs = append(procs, found)
 		}

@@ -39,6 +39,11 @@ type request struct {
 	Deploy       *deployStart    `json:"deploy,omitempty"`
 	Revision     bool            `json:"revision,omitempty"`
 	CheckUser    string          `json:"check_user,omitempty"`
+
+	// These are for an agent in a pod.
+	AwaitNetwork *NetworkState `json:"await_network,omitempty"`
+	Publish      *publication  `json:"publish,omitempty"`
+	Capture      *capture      `json:"capture,omitempty"`
 }
 
 // Config is what an agent is told as its sandbox boots. It is kept only in memory.
@@ -49,8 +54,8 @@ type Config struct {
 	// Workdir is empty for the home of each command's user.
 	Workdir string `json:"workdir"`
 	User    string `json:"user,omitempty"`
-	// NewMounts are the volumes that have no owner yet, by path. They go to User.
-	NewMounts []string `json:"new_mounts,omitempty"`
+	// Unowned are the directories that mounting volumes has made. They go to User.
+	Unowned []string `json:"unowned,omitempty"`
 	// Memory is the sandbox's limit in bytes, or zero. The output that the agent keeps counts toward it.
 	Memory int64 `json:"memory,omitempty"`
 }
@@ -104,6 +109,12 @@ type Process struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// Service defines the service that the process is. If that runs already, the call follows it and starts nothing.
 	Service *driver.OrderedService `json:"service,omitempty"`
+}
+
+// Account is a user's IDs.
+type Account struct {
+	UID int `json:"uid"`
+	GID int `json:"gid"`
 }
 
 type signalRequest struct {

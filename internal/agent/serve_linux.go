@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"os/signal"
@@ -25,6 +26,8 @@ type agent struct {
 	deploying        sync.Mutex
 	quiesced, paused sharedHold
 	requests         gate
+	// pod is nil under a supervisor.
+	pod *pod
 	// secrets only grows.
 	secrets atomic.Pointer[[]string]
 
@@ -47,21 +50,29 @@ type agent struct {
 
 // Main serves calls until the sandbox is killed.
 func Main() error {
-	// The workload must not read the agent's memory or take its descriptors.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return err
-	}
-	unix.Umask(0o022)
 	inherited := os.NewFile(listenerFD, "listener")
 	listener, err := net.FileListener(inherited)
 	if err != nil {
 		return err
 	}
 	_ = inherited.Close()
+	a, err := start(scoreMarker{})
+	if err == nil {
+		acceptEach(listener, func(socket net.Conn) { a.serve(wire.NewConn(socket)) })
+	}
+	return err
+}
 
+// start takes up the duties of PID 1.
+func start(marker marker) (*agent, error) {
+	// The workload must not read the agent's memory or take its descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, err
+	}
+	unix.Umask(0o022)
 	a := &agent{
 		sessions: map[string]*session{}, children: map[int]*session{}, services: map[string]driver.OrderedService{}, runs: map[string]*session{},
-		marks: marks{own: readMark(1), owners: map[int]*session{}}, lastActive: time.Now(),
+		marks: marks{marker: marker, owners: map[int]*session{}}, lastActive: time.Now(),
 	}
 	a.secrets.Store(new([]string))
 	// Go would exit on these, and "kill 1" must not end the sandbox.
@@ -73,13 +84,21 @@ func Main() error {
 			a.reap()
 		}
 	}()
+	return a, nil
+}
+
+// acceptEach serves each connection in the background, until the listener is closed.
+func acceptEach(listener net.Listener, serve func(net.Conn)) {
 	for {
 		socket, err := listener.Accept()
-		if err != nil {
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
 			time.Sleep(10 * time.Millisecond) // Out of descriptors, for now.
-			continue
+		default:
+			go serve(socket)
 		}
-		go a.serve(wire.NewConn(socket))
 	}
 }
 
@@ -107,8 +126,11 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 	case call.Revision:
 		return wire.Put(conn, readRevision())
 	case call.CheckUser != "":
-		_, err := findAccount(call.CheckUser)
-		return reply(conn, err)
+		found, err := lookUpAccount(call.CheckUser)
+		if err != nil {
+			return err
+		}
+		return wire.Put(conn, Account{found.Uid, found.Gid})
 	case call.Probe != 0:
 		return wire.Put(conn, accepts(call.Probe))
 	case call.Output != "":
@@ -116,7 +138,7 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 	case call.Signal != nil:
 		return reply(conn, a.signal(*call.Signal))
 	case call.Dial != nil && !call.Dial.Active:
-		return a.serveRequest(conn, call.Dial.Port)
+		return a.serveRequest(call.Dial.Port, func(inside driver.Stream) { join(conn, inside) })
 	}
 	defer a.markBusy()()
 	switch {
@@ -143,6 +165,8 @@ func (a *agent) dispatch(conn *wire.Conn, call request) error {
 		return a.quiesced.hold(conn, a.quiesce)
 	case call.Pause:
 		return a.paused.hold(conn, stopWorkload)
+	case a.pod != nil:
+		return a.pod.dispatch(conn, call)
 	}
 	return driver.ErrOutdated
 }

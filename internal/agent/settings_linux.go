@@ -10,17 +10,22 @@ import (
 )
 
 func (a *agent) configure(config Config) error {
+	if a.pod != nil {
+		if err := a.pod.complete(&config); err != nil {
+			return err
+		}
+	}
 	a.mu.Lock()
 	a.config = config
 	a.addSecrets(config.Secrets)
 	a.defineServices(config.Services)
 	a.mu.Unlock()
-	_ = undo() // If this fails, the next deployment says why.
+	_ = a.undo() // If this fails, the next deployment says why.
 	as, err := findAccount(config.User)
 	if err != nil {
 		return driver.WithAttribute("user", err)
 	}
-	for _, name := range config.NewMounts {
+	for _, name := range config.Unowned {
 		_ = os.Chown(name, as.Uid, as.Gid) // It may be read-only.
 	}
 	if as.Uid == 0 {

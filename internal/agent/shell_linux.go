@@ -70,6 +70,8 @@ func (a *agent) spawnShell(terminal *os.File, terminalName string) (*session, er
 	defer a.mu.Unlock()
 	env := a.environment(as, map[string]string{"TERM": cmp.Or(terminalName, "xterm")})
 	program := cmp.Or(lookPath("bash", env["PATH"], "/"), "/bin/sh")
+	started := &session{exited: make(chan struct{})}
+	a.marks.prepare(started)
 	pid, err := syscall.ForkExec(program, []string{program, "-i"}, &syscall.ProcAttr{
 		Dir: cmp.Or(a.config.Workdir, as.workdir()), Env: env.pairs(),
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: true, Credential: as.credential()},
@@ -78,7 +80,6 @@ func (a *agent) spawnShell(terminal *os.File, terminalName string) (*session, er
 	if err != nil {
 		return nil, err
 	}
-	started := &session{exited: make(chan struct{})}
 	a.adopt(started, pid)
 	return started, nil
 }

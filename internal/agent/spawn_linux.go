@@ -58,6 +58,7 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 
 	a.addSecrets(process.Secrets)
 	env := a.environment(as, process.Env)
+	a.marks.prepare(started)
 	pid, err := syscall.ForkExec(lookPath(process.Argv[0], env["PATH"], workdir), process.Argv, &syscall.ProcAttr{
 		Dir: workdir, Env: env.pairs(), Sys: &syscall.SysProcAttr{Setsid: true, Credential: as.credential()},
 		Files: []uintptr{childIn.Fd(), childOut.Fd(), childErr.Fd()},
@@ -87,7 +88,7 @@ func (a *agent) spawn(started *session, process Process) (io.WriteCloser, error)
 // adopt records a session's process. The caller holds the lock.
 func (a *agent) adopt(started *session, pid int) {
 	started.pid, a.children[pid] = pid, started
-	a.marks.assign(started)
+	a.marks.afterStart(pid, started.mark)
 }
 
 func closeAll(pipes ...*os.File) {

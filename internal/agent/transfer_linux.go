@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -54,8 +55,14 @@ func extract(header *tar.Header, content io.Reader, buffer []byte) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if write, err := files.Overwriting(header, inspect(name)); !write {
+	existing := inspect(name)
+	if write, err := files.Overwriting(header, existing); !write {
 		return err
+	}
+	if files.HidesOriginal(header, existing) {
+		if err := copyFile(name, driver.OriginalsDir+name, buffer); err != nil {
+			return fmt.Errorf("keeping the original of %s: %w", name, err)
+		}
 	}
 	return replace(name, header, content, buffer)
 }
@@ -70,6 +77,26 @@ func replace(name string, header *tar.Header, content io.Reader, buffer []byte) 
 		_ = os.Remove(temporary)
 	}
 	return err
+}
+
+// copyFile copies a file or a link with its owner and mode, in place of whatever is at the target.
+func copyFile(from, to string, buffer []byte) error {
+	header, err := headerOf(from)
+	if err != nil {
+		return err
+	}
+	var content *os.File
+	if header.Typeflag == tar.TypeReg {
+		if content, err = os.Open(from); err != nil {
+			return err
+		}
+		defer content.Close()
+	}
+	// The originals' own directories are closed, since those that they came from may have been.
+	if err := os.MkdirAll(path.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return replace(to, header, content, buffer)
 }
 
 // makeParents also makes the missing directory that a link on the way leads to.

@@ -101,7 +101,7 @@ func saveFile(writer *tar.Writer, header *tar.Header) error {
 }
 
 // undo brings back the files from before a deployment that was not committed. It is safe to repeat.
-func undo() error {
+func (a *agent) undo() error {
 	var added []string
 	err := eachSaved(func(header *tar.Header, _ io.Reader) error {
 		if header.Typeflag == typeAbsent {
@@ -121,7 +121,7 @@ func undo() error {
 	})); err != nil {
 		return err
 	}
-	return dropUndo()
+	return a.dropUndo()
 }
 
 var errNoUndo = errors.New("there is nothing to undo")
@@ -170,10 +170,12 @@ func restore(header *tar.Header, content io.Reader, buffer []byte) error {
 	return os.Chmod(header.Name, header.FileInfo().Mode())
 }
 
-// dropUndo makes the files as they are now outlast a crash.
-func dropUndo() error {
-	if err := syncPath("/", unix.Syncfs); err != nil {
-		return err
+// dropUndo makes the files as they are now outlast a crash, which no pod does.
+func (a *agent) dropUndo() error {
+	if a.pod == nil {
+		if err := syncPath("/", unix.Syncfs); err != nil {
+			return err
+		}
 	}
 	if err := os.Remove(undoPath); err != nil && !isAbsent(err) {
 		return err

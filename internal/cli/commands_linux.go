@@ -14,6 +14,7 @@ var commands = []command{
 	{name: local.ConnectCommand, usage: "ID", summary: "open a shell in a local sandbox, as its connect_command does", run: connect},
 	{name: "clean", usage: "[DIRECTORY]", summary: "delete a local store's cached layers that nothing uses", run: clean},
 	{name: supervisor.Role, run: supervisor.Main},
+	{name: agent.PodRole, run: agent.PodMain},
 	{name: agent.Role, run: func([]string) error { return agent.Main() }},
 }
 

@@ -117,8 +117,10 @@ func (b *build) runStep(ctx context.Context, index int) error {
 	return runner.RunStep(ctx, "steps", b.recipe.Steps, index)
 }
 
-// othersRunScript exits with 0 if the sandbox has a process besides its first and this shell.
-const othersRunScript = `set -- /proc/[0-9]*; [ $# -gt 2 ]`
+// othersRunScript exits with 0 if the sandbox has a process besides this shell and those that were started from outside.
+const othersRunScript = `for stat in /proc/[0-9]*/stat; do
+  read -r pid _ _ parent _ <$stat && [ "$parent" != 0 ] && [ $pid != $$ ] && exit 0
+done; exit 1`
 
 // cacheSteps captures the result of the steps so far, unless they have left a process that later ones may need.
 // The build goes on from the capture, so that no later one copies the same files again.

@@ -38,6 +38,9 @@ func (c *Client) Revision(ctx context.Context, sandbox driver.Sandbox) (string, 
 
 // hasOtherRevision reports a deployment that the caller has not heard of, as when its run was killed at the very end.
 func (c *Client) hasOtherRevision(ctx context.Context, sandbox driver.Sandbox, known string) (bool, error) {
+	if sandbox.Vouched != nil && sandbox.Vouched.Revision == known {
+		return false, nil
+	}
 	actual, err := c.Revision(ctx, sandbox)
 	return actual != "" && actual != known, err
 }
@@ -97,6 +100,10 @@ func (r *rollover) commitOrRevert(ctx context.Context) error {
 	if revertErr := r.runner.Revert(ctx, r.old, before, r.Rollback); revertErr != nil {
 		return fmt.Errorf("%w\n\nBringing the previous version back failed too: %s", err, revertErr.Error())
 	}
+	if r.Resumed && r.Changed.Has(PartSecrets) {
+		return fmt.Errorf("%w\n\nThe previous files and services are back, with the new secrets: the old ones went when the sandbox "+
+			"stopped. The next apply tries again", err)
+	}
 	return fmt.Errorf("%w\n\nThe previous version is back, and the next apply tries again", err)
 }
 
@@ -136,7 +143,7 @@ func (r *rollover) advance(ctx context.Context) error {
 	}
 	ctx, cancel := wait.WithGracePeriod(ctx)
 	defer cancel()
-	return r.Commit(ctx, r.services)
+	return r.Commit(ctx, r.services, r.revision)
 }
 
 func (r *rollover) replaceFiles(ctx context.Context, manifest files.Manifest, found bool) (err error) {

@@ -86,7 +86,8 @@ func (c *Client) degraded(ctx context.Context, sandbox driver.Sandbox, expected 
 	if unknown, err := c.hasOtherRevision(ctx, sandbox, expected.Revision); unknown || err != nil {
 		return unknown, err
 	}
-	if drifted := sandbox.Drifted && !sandbox.Outdated; drifted || len(expected.Services) == 0 || !c.Supports(driver.FeatureServiceStatus) {
+	drifted, vouched := sandbox.Drifted && !sandbox.Outdated, sandbox.Vouched != nil && sandbox.Vouched.ServicesRun
+	if drifted || vouched || len(expected.Services) == 0 || !c.Supports(driver.FeatureServiceStatus) {
 		return drifted, nil
 	}
 	processes, err := implementation[driver.Processes](c, driver.FeatureServiceStatus)

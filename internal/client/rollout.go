@@ -143,7 +143,10 @@ func (c *Client) withDefaults(spec driver.Spec) driver.Spec {
 		maps.Copy(plain, spec.Variables.Plain)
 		spec.Variables.Plain = plain
 	}
-	spec.Variables = c.resolve(spec.Variables)
+	spec.Variables, spec.Files = c.resolve(spec.Variables), slices.Clone(spec.Files)
+	for index := range spec.Files {
+		spec.Files[index].Mounts = spec.Mounts
+	}
 	return spec
 }
 
@@ -271,8 +274,14 @@ func hasVariable(variables driver.Variables, name string) bool {
 	return plain || slices.Contains(variables.SecretNames(), name)
 }
 
-func (j *job) resolveServices(context.Context) (err error) {
+func (j *job) resolveServices(ctx context.Context) (err error) {
 	j.Configured = true
+	reader, ok := j.platform.(driver.CommandReader)
+	if ok && slices.ContainsFunc(slices.Concat(j.Spec.Services, j.Previous.Services), driver.Service.RunsImageCommand) {
+		if j.ImageCommand, err = reader.ImageCommand(ctx, j.ID); err != nil {
+			return driver.WithAttribute("service", err)
+		}
+	}
 	j.services, err = process.ApplyImage(j.Spec, j.ImageCommand)
 	return err
 }

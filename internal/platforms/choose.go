@@ -28,7 +28,18 @@ type Setting struct {
 	Description string
 	Sensitive   bool
 	Check       func(string) error
+	Shape       Shape
 }
+
+// Shape is the type of a setting. Settings holds a list as "a,b", and a map as "key=value,key=value".
+type Shape int
+
+// The types of setting.
+const (
+	Text Shape = iota
+	List
+	Map
+)
 
 // Block is a block within a platform's.
 type Block struct {

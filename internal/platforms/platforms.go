@@ -34,7 +34,7 @@ var All = []Platform{
 			Settings: []Setting{
 				{Name: "listen", Description: "The address and port, such as `0.0.0.0:8080`. The block needs it.", Check: local.CheckListen},
 				{Name: "url", Description: "Where visitors reach the listener, with `*` for a port's `subdomain`. " +
-					"Default: `http://*.localhost` and the port of `listen`.", Check: local.CheckIngressURL},
+					"Default: `http://*.localhost` and the port of `listen`.", Check: endpoint.CheckPattern},
 			},
 		}},
 		Open: func(s Settings, options Options) (driver.Platform, error) {
@@ -45,6 +45,7 @@ var All = []Platform{
 			})
 		},
 	},
+	kubernetesPlatform(),
 	{
 		Name:           railway.Name,
 		Description:    "Railway Sandboxes.",

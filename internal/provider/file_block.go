@@ -48,7 +48,8 @@ func fileBlock() *schema.ListNestedBlock {
 			"Default: `user`, else root, and then an overwritten file keeps its owner."),
 		"git": described(optionalText([]validator.String{stringvalidator.OneOf(string(driver.GitFiles), string(driver.GitClone))}),
 			"For a `source` in a repository. `files` sends what git tracks, whatever its name, and the untracked files that neither git "+
-				"nor the defaults leave out. `clone` sends a clone of `HEAD` with its history, and no remote or credentials. Default: git is not "+
+				"nor the defaults leave out. `clone` sends a clone of `HEAD` with its history, and no remote, credentials or submodules' files. "+
+				"Default: git is not "+
 				"asked."),
 		"content": schema.StringAttribute{MarkdownDescription: "The file's text, which state holds. Set this or `source`.", Optional: true},
 		"source": schema.StringAttribute{

@@ -41,7 +41,9 @@ func checkMountPath(text string) error {
 
 func mountArgument() sandboxArgument {
 	return sandboxArgument{
-		name: "mount", about: "A `sandbox_volume` to put in the sandbox. No checkpoint or fork holds its files.", byDefault: "none",
+		name: "mount", byDefault: "none",
+		about: "A `sandbox_volume` to put in the sandbox. No checkpoint or fork holds its files. " +
+			"A `file` directory above it only adds what it lacks, and never changes or removes anything in it.",
 		block: blockOf(map[string]schema.Attribute{
 			"volume_id": schema.StringAttribute{MarkdownDescription: "The volume.", Required: true, Validators: checks(checkNotBlank)},
 			"path": schema.StringAttribute{

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"strings"
+
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -25,7 +27,16 @@ func settingsBlock(description string, settings []platforms.Setting) schema.Sing
 		if setting.Check != nil {
 			attribute.Validators = checks(setting.Check)
 		}
-		block.Attributes[setting.Name] = attribute
+		switch setting.Shape {
+		case platforms.Text:
+			block.Attributes[setting.Name] = attribute
+		case platforms.List:
+			block.Attributes[setting.Name] = schema.ListAttribute{MarkdownDescription: setting.Description, Optional: true,
+				ElementType: types.StringType}
+		case platforms.Map:
+			block.Attributes[setting.Name] = schema.MapAttribute{MarkdownDescription: setting.Description, Optional: true,
+				ElementType: types.StringType}
+		}
 	}
 	return block
 }
@@ -37,6 +48,12 @@ func settingsOf(block types.Object) platforms.Settings {
 		switch value := value.(type) {
 		case types.String:
 			settings[name] = value.ValueString()
+		case types.List:
+			settings[name] = strings.Join(stringList(value), ",")
+		case types.Map:
+			for key, text := range stringMap(value) {
+				settings[name] += key + "=" + text + ","
+			}
 		case types.Object:
 			for inner, text := range settingsOf(value) {
 				settings[name+"."+inner] = text

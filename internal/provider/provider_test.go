@@ -71,10 +71,12 @@ func onEachPlatform(t *testing.T, test func(a *acceptance)) {
 func onEachPlatformWith(t *testing.T, feature driver.Feature, test func(a *acceptance)) {
 	t.Helper()
 	t.Parallel()
-	for _, capabilities := range platforms.Capabilities() {
-		if feature == anywhere || capabilities.Supports(feature) {
-			t.Run(capabilities.Platform, func(t *testing.T) { test(on(t, capabilities.Platform)) })
-		}
+	names := testenv.Platforms(feature)
+	if feature == anywhere {
+		names = testenv.Platforms()
+	}
+	for _, platform := range names {
+		t.Run(platform, func(t *testing.T) { test(on(t, platform)) })
 	}
 }
 

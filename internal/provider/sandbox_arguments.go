@@ -70,6 +70,13 @@ func sizeArguments() sandboxArgumentList {
 			},
 			onChange: replaces,
 		},
+		{
+			name: "disk", about: "The most that it may write outside its volumes, such as `5Gi`.", byDefault: "no limit",
+			attribute: optionalText(parses(quantity.ParseSize)),
+			features:  needs(driver.FeatureDisk),
+			toSpec:    func(_ context.Context, m sandboxModel, s *driver.Spec) { s.Disk = parsed(m.Disk, quantity.ParseSize) },
+			onChange:  replaces,
+		},
 	}
 }
 

@@ -74,6 +74,10 @@ func planAdoption(ctx context.Context, plan *sandboxModel, state sandboxModel, d
 			differs("public_port", "no public port "+number)
 		}
 	}
+	if len(plan.Files.Elements())+len(plan.Variables.Elements())+len(plan.SecretNames.Elements())+len(plan.Setup.Elements()) > 0 {
+		diagnostics.AddWarning("An import sends and runs nothing",
+			"The sandbox is taken to have the files, variables and setup of the configuration. If it does not, apply with -replace.")
+	}
 	if !plan.TTL.IsNull() {
 		diagnostics.AddAttributeWarning(path.Root("ttl"), "An import sets no deadline",
 			"The sandbox keeps the lifetime that it has, which expires_at and ttl_enforcement show. "+

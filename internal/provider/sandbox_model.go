@@ -57,6 +57,7 @@ type sandboxModel struct {
 	IsolationClass types.String  `tfsdk:"isolation_class"`
 	CPU            types.Float64 `tfsdk:"cpu"`
 	Memory         types.String  `tfsdk:"memory"`
+	Disk           types.String  `tfsdk:"disk"`
 
 	TTL           types.String `tfsdk:"ttl"`
 	OnExpiry      types.String `tfsdk:"on_expiry"`

@@ -53,12 +53,13 @@ func volumeArguments() arguments[volumeModel, driver.Volume] {
 			},
 		},
 		{
-			name: "size", byDefault: "none",
-			about:     "The space to claim, such as `5Gi`, on a platform that must be told. It is no limit, and `local` and `porter` need none.",
+			name: "size", byDefault: "`1Gi`",
+			about: "The space to claim, such as `5Gi`, on `kubernetes`, where it can only grow. The other platforms need none, and set no " +
+				"limit.",
 			attribute: optionalText(parses(quantity.ParseSize)),
 			features:  needs(driver.FeatureVolume),
 			toSpec:    func(_ context.Context, m volumeModel, v *driver.Volume) { v.Size = parsed(m.Size, quantity.ParseSize) },
-			onChange:  stateOnly,
+			onChange:  inPlace,
 		},
 	}
 }

@@ -166,19 +166,6 @@ resource "docker_container" "a" {
   command = ["sleep", "600"]
 }`, docker.host, docker.image))
 		theirs.Run("init", "-plugin-dir", filepath.Join(testenv.Root(), ".tools/docker-provider/plugins"))
-
-		var destroys [2][]time.Duration
-		cycle := func(side int, w *testenv.Workspace) func() time.Duration {
-			return func() time.Duration {
-				settle()
-				took := timed(func() { w.Apply() })
-				settle()
-				destroys[side] = append(destroys[side], timed(func() { w.Destroy() }))
-				return took
-			}
-		}
-		a, z := sideBySide(5, cycle(0, ours), cycle(1, theirs))
-		faster("`"+cli+" apply` of 20", "kreuzwerker/docker", a, z, "4x")
-		faster("`"+cli+" destroy` of 20", "kreuzwerker/docker", median(destroys[0]), median(destroys[1]), "3x")
+		applyBeside(cli, "kreuzwerker/docker", ours, theirs, 5, "4x", "3x")
 	})
 }

@@ -107,3 +107,20 @@ func eachCLI(b *testing.B, measure func(b *testing.B, cli string)) {
 		b.Run(cli, func(b *testing.B) { measure(b, cli) })
 	}
 }
+
+// applyBeside times the apply and the destroy of two workspaces that each have 20 resources.
+func applyBeside(cli, peer string, ours, theirs *testenv.Workspace, rounds int, applyGoal, destroyGoal string) {
+	var destroys [2][]time.Duration
+	cycle := func(side int, w *testenv.Workspace) func() time.Duration {
+		return func() time.Duration {
+			settle()
+			took := timed(func() { w.Apply() })
+			settle()
+			destroys[side] = append(destroys[side], timed(func() { w.Destroy() }))
+			return took
+		}
+	}
+	a, z := sideBySide(rounds, cycle(0, ours), cycle(1, theirs))
+	faster("`"+cli+" apply` of 20", peer, a, z, applyGoal)
+	faster("`"+cli+" destroy` of 20", peer, median(destroys[0]), median(destroys[1]), destroyGoal)
+}

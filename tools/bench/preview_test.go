@@ -181,7 +181,7 @@ volumes: {data: {}}
 `
 
 func BenchmarkPreview(b *testing.B) {
-	docker, images := startEngine(b), testenv.PushPreviewImages(b)
+	docker, images := startEngine(b), testenv.PushPreviewImages(b, testenv.NewRegistry(b, ""))
 	eachCLI(b, func(b *testing.B, cli string) {
 		w := testenv.NewWorkspace(b, cli, append(testenv.NewBackend(b, "local").Env, images.Variable(), "TF_VAR_password=secret")...)
 		w.UseExample("preview-environment")

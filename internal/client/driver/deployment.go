@@ -18,6 +18,8 @@ const (
 	DeploymentDir = "/.sandbox-deploy"
 	// ManifestPath lists what the file blocks have written.
 	ManifestPath = DeploymentDir + "/manifest"
+	// OriginalsDir holds, by their paths, the files that the blocks have overwritten. One comes back when its block lets go of it.
+	OriginalsDir = DeploymentDir + "/originals"
 	// RevisionPath names the latest deployment.
 	RevisionPath = DeploymentDir + "/revision"
 )
@@ -35,12 +37,13 @@ type Deployer interface {
 type Deployment interface {
 	// Manifest returns what ManifestPath held at the beginning, or nothing.
 	Manifest() []byte
-	// Replace saves what is at the paths concerned, removes some, and extracts a tar as Transfers does. It is called once.
+	// Replace saves what is at the paths concerned, removes some or brings back their originals, and extracts
+	// a tar as Transfers does. It is called once.
 	Replace(ctx context.Context, paths PathChanges, tar io.Reader) error
 	// HoldRequests makes new inbound requests wait until the end, and lets those in progress finish, where the platform can.
 	HoldRequests(ctx context.Context) error
-	// Commit keeps the change, with these as the sandbox's services.
-	Commit(ctx context.Context, services []Service) error
+	// Commit keeps the change, with these as the sandbox's services. The revision is the one that Replace has written.
+	Commit(ctx context.Context, services []Service, revision string) error
 	// Rollback brings back the files and variables.
 	Rollback(ctx context.Context) error
 	Close()

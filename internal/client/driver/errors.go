@@ -60,3 +60,17 @@ func (p *Problems) If(refused bool, attribute, format string, args ...any) {
 		*p = append(*p, AttributeErrorf(attribute, format, args...))
 	}
 }
+
+// Title names a sandbox in a message.
+func Title(id, name string) string {
+	if name == "" {
+		return id
+	}
+	return fmt.Sprintf("%s (%q)", id, name)
+}
+
+// NameTaken is the error for something, such as `the subdomain "a"`, that another sandbox holds.
+func NameTaken(attribute, holder, what string) *AttributeError {
+	return AttributeErrorf(attribute, "sandbox %s has %s. Choose another, or destroy that sandbox first. If it is the one being replaced, "+
+		"create_before_destroy is why, here or on a resource that depends on this one", holder, what)
+}

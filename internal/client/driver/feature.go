@@ -25,6 +25,7 @@ const (
 	FeatureMicroVM        Feature = `isolation_class = "microvm"`
 	FeatureCPU            Feature = "cpu"
 	FeatureMemory         Feature = "memory"
+	FeatureDisk           Feature = "disk"
 	FeaturePrivateNetwork Feature = "private_network"
 	FeatureHostname       Feature = "hostname"
 	FeatureNetworkName    Feature = "network_name"
@@ -83,6 +84,7 @@ var features = []struct {
 	{FeatureMicroVM, func(s Spec) bool { return s.Isolation == MicroVM }},
 	{FeatureCPU, func(s Spec) bool { return s.CPU != 0 }},
 	{FeatureMemory, func(s Spec) bool { return s.Memory != 0 }},
+	{FeatureDisk, func(s Spec) bool { return s.Disk != 0 }},
 	{FeaturePrivateNetwork, func(s Spec) bool { return s.Network.Private }},
 	{FeatureHostname, func(s Spec) bool { return s.Network.Hostname != "" }},
 	{FeatureNetworkName, func(s Spec) bool { return s.Network.Name != "" }},

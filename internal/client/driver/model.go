@@ -22,6 +22,7 @@ type Spec struct {
 	Variables Variables
 	CPU       float64 // Zero is the platform's default.
 	Memory    int64   // Bytes; zero is the platform's default.
+	Disk      int64   // The most bytes that it may write; zero is no limit.
 	Workdir   string
 	User      string // A name, uid or uid:gid. Empty is root.
 	Mounts    []Mount
@@ -67,6 +68,8 @@ type File struct {
 	SourceHash string   `json:"source_hash,omitempty"`
 	Exclude    []string `json:"exclude,omitempty"`
 	Git        GitMode  `json:"git,omitempty"`
+	// Mounts are the sandbox's. What a source has under one that lies inside Path only seeds it.
+	Mounts []Mount `json:"-"`
 }
 
 // GitMode says what git decides of a source. Empty is nothing.

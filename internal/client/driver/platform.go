@@ -129,6 +129,11 @@ type ImageInspector interface {
 	ImageDigest(ctx context.Context, reference string) (string, error)
 }
 
+// CommandReader has to ask a registry what an image says about running it.
+type CommandReader interface {
+	ImageCommand(ctx context.Context, id string) (*ImageCommand, error)
+}
+
 // ScopeMatcher has scopes whose names can change.
 type ScopeMatcher interface {
 	// MatchesScope reports whether the scope that state recorded for a resource is the present one.

@@ -28,7 +28,7 @@ type Sandbox struct {
 	Warning     string // What a create could not give, for the user to know.
 	Image       string
 	ImageDigest string
-	// ImageCommand is nil where the platform itself runs the image's command, or has no images.
+	// ImageCommand is nil where the platform itself runs the image's command, has no images, or is a CommandReader.
 	ImageCommand     *ImageCommand
 	User             string // Root where it has none and the platform can tell.
 	Mounts           []Mount
@@ -47,8 +47,18 @@ type Sandbox struct {
 	ConnectCommand   string
 	// Outdated means that an older version of the provider runs it, so it takes no Reconfigure and no deployment.
 	Outdated bool
+	// Vouched is set where asking the sandbox itself would cost a request.
+	Vouched *Vouched
 	// Drifted means that the driver's settings would now publish its ports otherwise. Reconfigure mends that.
 	Drifted bool
+}
+
+// Vouched is what a platform knows of a sandbox without asking it.
+type Vouched struct {
+	// ServicesRun is false if some may not.
+	ServicesRun bool
+	// Revision is that of the latest deployment that may have been committed.
+	Revision string
 }
 
 // Publishes tells whether each of the ports has its URL.

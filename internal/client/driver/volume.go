@@ -32,7 +32,7 @@ type Volumes interface {
 	DeleteVolume(ctx context.Context, id string) error
 }
 
-// VolumeUpdater changes a volume's name and labels. Without it, only state holds the labels.
+// VolumeUpdater changes a volume's labels and size and, if FeatureVolume is InPlace, its name. Without it, only state holds the labels.
 type VolumeUpdater interface {
 	UpdateVolume(ctx context.Context, volume Volume) error
 }

@@ -178,9 +178,11 @@ func (s suite) services() {
 		assert.False(t, session.Running)
 	}, patience, tick)
 	if s.Supports(driver.FeatureServiceStatus) {
-		sandbox, err := s.Refresh(s.Context(), id, client.Expectation{Services: []string{"slow", "slow-2"}})
-		require.NoError(s, err)
-		require.Equal(s, driver.StatusDegraded, sandbox.Status)
+		require.EventuallyWithT(s, func(t *assert.CollectT) { // A cluster learns of it from its next probe.
+			sandbox, err := s.nextRun().Refresh(s.Context(), id, client.Expectation{Services: []string{"slow", "slow-2"}})
+			assert.NoError(t, err)
+			assert.Equal(t, driver.StatusDegraded, sandbox.Status)
+		}, patience, tick)
 	}
 	s.Resume(id, spec)
 	require.Equal(s, "up\nup\n", s.Sh(id, "cat /ups"))

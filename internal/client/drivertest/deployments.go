@@ -85,6 +85,21 @@ func (s suite) redeploy() {
 	require.Equal(s, "unset *** ***\n", s.nextRun().Sh(sandbox.ID, `echo ${DROPPED-unset} $TOKEN $(cat /saved)`))
 }
 
+func (s suite) originals() {
+	spec := driver.Spec{Redeploy: &driver.Redeploy{}}
+	sandbox := &Deployed{ID: s.create(spec), Spec: spec}
+	const look = "cat /etc/passwd; stat -c %a /etc/passwd"
+	before := s.Sh(sandbox.ID, look)
+	for _, override := range [][]driver.File{
+		{{Path: "/etc/passwd", Content: "root:x:0:0:one:/root:/bin/sh\n"}}, {{Path: "/etc/passwd", Content: "root:x:0:0:two:/root:/bin/sh\n"}},
+		nil,
+	} {
+		_, err := s.Change(s.Context(), sandbox, client.PartContents, func(spec *driver.Spec) { spec.Files = override })
+		require.NoError(s, err)
+		require.Equal(s, override == nil, before == s.Sh(sandbox.ID, look))
+	}
+}
+
 func (s suite) rollback() {
 	sandbox := s.firstVersion()
 	const look = listTree + `; stat -c '%a %u' code; echo $MODE $DROPPED ${#TOKEN}`

@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -111,8 +112,13 @@ func (s suite) memory() {
 	}
 }
 
+func (s suite) disk() {
+	_, facts := s.inspect(driver.Spec{Disk: 1 << 30})
+	require.EqualValues(s, 1<<30, facts.Disk)
+}
+
 func (s suite) egress() {
-	for _, allowed := range [][]string{{}, {"example.com"}} {
+	for _, allowed := range [][]string{{}, {cmp.Or(s.Destination, "example.com")}} {
 		source, facts := s.inspect(driver.Spec{Network: driver.Network{AllowedEgress: allowed}})
 		require.Equal(s, allowed, facts.Egress)
 		if !s.Supports(driver.FeatureFork) || len(allowed) == 0 {
@@ -176,5 +182,8 @@ func (s suite) names() {
 
 	require.NoError(s, s.Delete(s.Context(), own.ID))
 	s.create(serving("a", "second"))
-	require.Equal(s, "secondsecond", s.Sh(web, Ask("db:5432")+"; "+Ask(own.PrivateAddress+":5432")), "even a cached answer holds")
+	require.Equal(s, "second", s.Sh(web, Ask("db:5432")))
+	if !s.NewAddresses {
+		require.Equal(s, "second", s.Sh(web, Ask(own.PrivateAddress+":5432")), "even a cached answer holds")
+	}
 }

@@ -84,14 +84,24 @@ func (s suite) users() {
 	}
 	s.Cleanup(func() { require.NoError(s, s.ForgetTemplate(context.Background(), recipe, nil)) })
 	const script = "#!/bin/sh\necho $(id -u) $(id -G) $HOME $PWD"
-	id := s.create(driver.Spec{
+	spec := driver.Spec{
 		Boot: driver.Boot{Kind: driver.BootTemplate, Template: recipe}, User: "ann", Workdir: "/work", Setup: []string{"id -u > by-setup"},
 		Files: []driver.File{{Path: "/new/dir/mine", Content: "a"}, {Path: "/work/theirs", Content: "b", Owner: "1234:crew"}},
 		Services: []driver.Service{
 			{Name: "a", Argv: process.Shell("id -u > /tmp/a; exec sleep 1000"), ReadyCommand: "test -s /tmp/a"},
 			{Name: "b", Argv: process.Shell("id -u > /tmp/b; exec sleep 1000"), ReadyCommand: "test -s /tmp/b", User: "nobody"},
 		},
-	})
+	}
+	if s.OneUser {
+		spec.Files, spec.Services = spec.Files[:1], spec.Services[:1]
+		id := s.create(spec)
+		require.Equal(s, "1500 1501 1600 /home/ann /work\n", s.Run(id, client.Command{Argv: process.Script(script)}).Stdout)
+		require.Equal(s, "1500\n1500\n1500\n1500\n", s.Sh(id, "cat by-setup /tmp/a; stat -c %u /work /new/dir/mine"))
+		_, err := s.Try(id, client.Command{Argv: []string{"true"}, User: "root"})
+		require.ErrorContains(s, err, "runs only as that user")
+		return
+	}
+	id := s.create(spec)
 	as := func(user string) string {
 		return s.nextRun().Run(id, client.Command{Argv: process.Script(script), User: user}).Stdout
 	}

@@ -32,6 +32,7 @@ func Specs() map[driver.Feature]driver.Spec {
 		driver.FeatureWorkdir:        {Workdir: "/app"},
 		driver.FeatureFiles:          {Files: []driver.File{{Path: "/a"}}},
 		driver.FeatureLocalImage:     {Boot: driver.Boot{Kind: driver.BootImage, Image: "oci-archive:a.tar"}},
+		driver.FeatureDisk:           {Disk: 1 << 30},
 		driver.FeatureRenew:          {Renewable: true},
 		driver.FeatureHostname:       {Network: driver.Network{Hostname: "a"}},
 		driver.FeatureNetworkName:    {Network: driver.Network{Name: "a"}},

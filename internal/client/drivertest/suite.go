@@ -30,8 +30,12 @@ type World struct {
 	ShortTTL, LongWait time.Duration
 	// Image has a shell, and the entrypoint "/bin/sh -c". LocalImage is an archive of one that has a shell.
 	Image, LocalImage string
-	// OnlyRoot means that sandboxes have no other user ID.
-	OnlyRoot bool
+	// OnlyRoot means that sandboxes have no other user ID, and OneUser that one with a user has no other user.
+	OnlyRoot, OneUser bool
+	// NewAddresses means that a host name does not keep its address through a replacement.
+	NewAddresses bool
+	// Destination is something that allowed_egress can list, if that is not "example.com".
+	Destination string
 	// Extensions holds the case for each feature that the driver defines itself.
 	Extensions map[driver.Feature]func(Driver)
 }
@@ -42,6 +46,7 @@ type Facts struct {
 	Isolation driver.Isolation
 	CPU       float64
 	Memory    int64
+	Disk      int64
 	Private   bool
 	Egress    []string
 	Ports     []int
@@ -85,6 +90,9 @@ func cases() []testCase {
 		{"ImageCommand", suite.imageCommand, proves(driver.FeatureImageCommand)},
 		{"LocalImage", suite.localImage, proves(driver.FeatureLocalImage, driver.FeatureImageDigest)},
 		{"Redeploy", suite.redeploy, proves(driver.FeatureRedeploy)},
+		{"Originals", suite.originals, proves(driver.FeatureRedeploy)},
+		{"SeededVolume", suite.seededVolume, proves(driver.FeatureMount)},
+		{"Disk", suite.disk, proves(driver.FeatureDisk)},
 		{"Rollback", suite.rollback, proves(driver.FeatureRedeploy)},
 		{"ServicesInPlace", suite.servicesInPlace, proves(driver.FeatureRedeploy)},
 		{"SettingsInPlace", suite.settingsInPlace, proves(driver.FeaturePublicPort)},
@@ -116,6 +124,14 @@ func cases() []testCase {
 	}
 }
 
+// Cases returns the names that Run takes.
+func Cases() (names []string) {
+	for _, c := range cases() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
 // Run checks a driver, with the cases named or all of them. It deletes all that it makes, and keeps at most four sandboxes at a time.
 func Run(t *testing.T, platform driver.Platform, world World, only ...string) {
 	t.Helper()
@@ -133,7 +149,7 @@ func Run(t *testing.T, platform driver.Platform, world World, only ...string) {
 			t.Run(c.name, func(t *testing.T) { c.run(suite{Driver{t, newClient(platform)}, world, platform}) })
 		}
 	}
-	if len(only) == 0 && world.Inspect != nil {
+	if world.Inspect != nil {
 		require.Empty(t, unproven, "each feature that a driver lists needs a case")
 	}
 }

@@ -20,8 +20,8 @@ import (
 // Bind is a file or directory of the supervisor's that belongs in a sandbox.
 type Bind struct {
 	Source, Path string
-	// Unowned marks a volume that was made for this mount, at a path that the sandbox's disk lacks.
-	Unowned bool
+	// Unowned are the directories that this mount makes, since the sandbox's disk lacks them: its parents, and a new volume's own.
+	Unowned []string
 }
 
 // addBinds puts a sandbox's volumes and host name beside its overlays, where its root can reach them.
@@ -29,8 +29,14 @@ func (m *Manager) addBinds(mounts *Mounts, sandbox store.Sandbox) error {
 	for index, mount := range sandbox.Mounts {
 		bind := Bind{Source: filepath.Join(mounts.directory, fmt.Sprint(".volume-", index)), Path: mount.Path}
 		data := filepath.Join(m.store.VolumeDir(mount.VolumeID), "data")
-		var err error
-		if bind.Unowned, err = m.seed(data, *mounts, mount.Path); err == nil {
+		for parent := filepath.Dir(mount.Path); mounts.lacks(parent, sandbox.Mounts); parent = filepath.Dir(parent) {
+			bind.Unowned = append(bind.Unowned, parent)
+		}
+		unowned, err := m.seed(data, *mounts, mount.Path)
+		if unowned {
+			bind.Unowned = append(bind.Unowned, mount.Path)
+		}
+		if err == nil {
 			err = errors.Join(os.Mkdir(bind.Source, 0o755), bindMount(data, bind.Source, mount.ReadOnly))
 		}
 		if err != nil {
@@ -86,6 +92,14 @@ func (m *Manager) seed(data string, mounts Mounts, path string) (unowned bool, e
 		return false, err
 	}
 	return missing != nil, m.Sync()
+}
+
+// lacks reports whether neither the sandbox's disk nor any of its volumes has a directory.
+func (mounts Mounts) lacks(path string, volumes []driver.Mount) bool {
+	resolved, _ := mounts.resolve(path)
+	_, err := os.Lstat(resolved)
+	return errors.Is(err, fs.ErrNotExist) &&
+		!slices.ContainsFunc(volumes, func(mount driver.Mount) bool { return strings.HasPrefix(path+"/", mount.Path+"/") })
 }
 
 // resolve finds a path of a sandbox in which nothing runs yet.

@@ -27,6 +27,7 @@ import (
 
 	"terraform-provider-sandbox/internal/engine/store"
 	"terraform-provider-sandbox/internal/engine/supervisor"
+	imageformat "terraform-provider-sandbox/internal/formats/image"
 	"terraform-provider-sandbox/internal/support/wire"
 )
 
@@ -145,7 +146,7 @@ func (p *Puller) fetch(ctx context.Context, reference string, image v1.Image) (s
 	if len(layers) == 0 || len(layers) != len(config.RootFS.DiffIDs) {
 		return store.Disk{}, errors.New("it has no layers, or is not a container image")
 	}
-	disk := store.Disk{Env: config.Config.Env, Workdir: config.Config.WorkingDir, Command: commandOf(config.Config)}
+	disk := store.Disk{Env: config.Config.Env, Workdir: config.Config.WorkingDir, Command: imageformat.Command(config.Config)}
 	group, pulling := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLayers)
 	for index, layer := range layers {

@@ -23,9 +23,7 @@ var (
 
 	// neverRouted are closed whatever is listed.
 	neverRouted = prefixes("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", ownRange.String())
-	// nonPublic are closed unless listed. They hold the clouds' metadata services too.
-	nonPublic = prefixes("10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
-		"192.168.0.0/16", "168.63.129.16/32")
+	nonPublic   = prefixes(egress.NonPublic...)
 )
 
 func prefixes(texts ...string) (parsed []netip.Prefix) {

@@ -17,15 +17,7 @@ func (s Sandbox) HasClaims() bool {
 }
 
 // Title names a sandbox in a message.
-func (s Sandbox) Title() string {
-	if s.Name == "" {
-		return s.ID
-	}
-	return fmt.Sprintf("%s (%q)", s.ID, s.Name)
-}
-
-const whyTaken = "Choose another, or destroy that sandbox first. If it is the one being replaced, create_before_destroy is why, " +
-	"here or on a resource that depends on this one"
+func (s Sandbox) Title() string { return driver.Title(s.ID, s.Name) }
 
 // Conflicts returns what a record asks for that is missing, or that other sandboxes hold. private means that it is on its network.
 func (s Store) Conflicts(record Sandbox, private bool, others []Sandbox) (problems driver.Problems) {
@@ -44,9 +36,10 @@ func (s Store) Conflicts(record Sandbox, private bool, others []Sandbox) (proble
 			continue
 		}
 		peer := private && other.PrivateAddress.IsValid() && other.Environment == record.Environment && other.Network == record.Network
-		problems.If(peer && record.Hostname != "" && other.Hostname == record.Hostname, "hostname",
-			"sandbox %s has the host name %q on the network %q. %s",
-			other.Title(), record.Hostname, cmp.Or(record.Network, driver.DefaultNetwork), whyTaken)
+		if peer && record.Hostname != "" && other.Hostname == record.Hostname {
+			problems = append(problems, driver.NameTaken("hostname", other.Title(),
+				fmt.Sprintf("the host name %q on the network %q", record.Hostname, cmp.Or(record.Network, driver.DefaultNetwork))))
+		}
 		problems = append(problems, portConflicts(record, other)...)
 	}
 	return problems
@@ -57,11 +50,14 @@ func portConflicts(record, other Sandbox) (problems driver.Problems) {
 		for _, held := range other.Ports {
 			sameRoute := port.Route != "" && held.Route != "" && record.Ingress.Listen.Port() == other.Ingress.Listen.Port() &&
 				record.Ingress.Host(port.Route) == other.Ingress.Host(held.Route)
-			problems.If(sameRoute, driver.BlockPath("public_port", index, "subdomain"),
-				"sandbox %s has the subdomain %q. %s", other.Title(), port.Route, whyTaken)
-			problems.If(port.HostPort != 0 && port.HostPort == held.HostPort && inUse(port.HostPort),
-				driver.BlockPath("public_port", index, "host_port"), "port %d on the host's loopback is in use by sandbox %s. %s",
-				port.HostPort, other.Title(), whyTaken)
+			if sameRoute {
+				problems = append(problems,
+					driver.NameTaken(driver.BlockPath("public_port", index, "subdomain"), other.Title(), fmt.Sprintf("the subdomain %q", port.Route)))
+			}
+			if port.HostPort != 0 && port.HostPort == held.HostPort && inUse(port.HostPort) {
+				problems = append(problems, driver.NameTaken(driver.BlockPath("public_port", index, "host_port"), other.Title(),
+					fmt.Sprintf("port %d on the host's loopback in use", port.HostPort)))
+			}
 		}
 	}
 	return problems

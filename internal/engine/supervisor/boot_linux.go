@@ -107,9 +107,7 @@ func (r *running) configure(record store.Sandbox, services []driver.Service) err
 		User: record.User, Memory: record.Memory,
 	}
 	for _, bind := range r.mounts.Binds {
-		if bind.Unowned {
-			config.NewMounts = append(config.NewMounts, bind.Path)
-		}
+		config.Unowned = append(config.Unowned, bind.Unowned...)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), agentTimeout)
 	defer cancel()

@@ -12,6 +12,11 @@ import (
 // The last label starts with a letter, so that a mistyped address is not taken for a host.
 var hostSyntax = regexp.MustCompile(`^(\*\.)?([a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9-]*$`)
 
+// NonPublic are the IPv4 ranges that are closed unless they are listed. They hold the clouds' metadata services too.
+var NonPublic = []string{
+	"10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "168.63.129.16/32",
+}
+
 // List is the destinations that are allowed.
 type List struct {
 	hosts    []string
@@ -57,6 +62,11 @@ func (l List) AllowsHost(name string) bool {
 		suffix, wildcard := strings.CutPrefix(host, "*")
 		return host == name || wildcard && strings.HasSuffix(name, suffix)
 	})
+}
+
+// Names returns the listed hosts and domains.
+func (l List) Names() []string {
+	return slices.DeleteFunc(slices.Clone(l.hosts), func(host string) bool { return host == "*" })
 }
 
 // Networks gives the listed addresses and CIDRs.

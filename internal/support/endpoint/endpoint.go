@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -45,4 +46,20 @@ func TLSOnly(next http.RoundTripper) http.RoundTripper {
 		}
 		return next.RoundTrip(request)
 	})
+}
+
+// ParsePattern reads the URL of an ingress, in which "*" stands for a subdomain, and returns it in one spelling.
+func ParsePattern(text string) (string, error) {
+	pattern := strings.TrimSuffix(strings.ToLower(text), "/")
+	if !regexp.MustCompile(`^https?://[a-z0-9.-]*\*[a-z0-9.-]*[a-z0-9](:\d{1,5})?$`).MatchString(pattern) {
+		return "", fmt.Errorf(`%q is not a URL for an ingress: write one "*" in its host name and no path, `+
+			`such as "https://*.preview.example.com"`, text)
+	}
+	return pattern, nil
+}
+
+// CheckPattern refuses what ParsePattern does.
+func CheckPattern(text string) error {
+	_, err := ParsePattern(text)
+	return err
 }

@@ -64,7 +64,7 @@ func listClone(ctx context.Context, source, clone string) ([]item, error) {
 	if _, err := git(ctx, clone, "remote", "remove", "origin"); err != nil {
 		return nil, err
 	}
-	items, err := walk(clone, newFilter([]string{"/.git/logs"}))
+	items, err := walk(clone, newFilter([]string{"/.git/logs", "/.git/refs/remotes"}))
 	for index := range items {
 		items[index].wanted = true
 	}

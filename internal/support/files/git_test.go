@@ -47,6 +47,7 @@ func TestWhatGitDecidesToSend(t *testing.T) {
 	inRepository(t, source, `git init -q; mkdir -p app/build; echo build > .gitignore
 touch app/code app/.env.example app/deleted app/build/forced top
 git add -A; git add -f app/build/forced; git commit -qm first; git commit -qm second --allow-empty
+git update-ref refs/remotes/origin/main HEAD
 git remote add origin https://user:canary@example.com/app.git; git config http.extraheader canary
 rm app/deleted; touch app/new app/.env app/build/output`)
 
@@ -55,7 +56,7 @@ rm app/deleted; touch app/new app/.env app/build/output`)
 
 	clone := driver.File{Path: "/", Source: source, Git: driver.GitClone}
 	require.Equal(t, "second\nfirst\n", inRepository(t, extracted(t, clone),
-		"git status --porcelain; git log --format=%s; ! grep -rl -e canary -e "+source+" ."))
+		"git fsck --no-progress; git status --porcelain; git log --format=%s; ! grep -rl -e canary -e "+source+" ."))
 	before, err := files.Hash(clone)
 	require.NoError(t, err)
 	require.Equal(t, before+"\n", inRepository(t, source, "git rev-parse HEAD"))

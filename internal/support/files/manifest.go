@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -95,12 +96,16 @@ func (u *Upload) compare(ctx context.Context, entries []driver.File, previous Ma
 	u.members, u.removed = nil, nil
 	for index, member := range wanted {
 		if last[member.path] == index && had[member.path] != member.sum {
+			if had[member.path] == "" {
+				member.marks = cmp.Or(member.marks, markFirst)
+			}
 			u.members = append(u.members, member)
 		}
 	}
 	for name, sum := range had {
 		// What turns from a file into a directory, or back, has to go first.
-		if index, kept := last[name]; !kept || isDirectorySum(sum) != isDirectorySum(wanted[index].sum) {
+		index, kept := last[name]
+		if !strings.HasSuffix(sum, seedSuffix) && (!kept || isDirectorySum(sum) != isDirectorySum(wanted[index].sum)) {
 			u.removed = append(u.removed, withSlash(name, isDirectorySum(sum)))
 		}
 	}
@@ -113,5 +118,8 @@ func (u *Upload) compare(ctx context.Context, entries []driver.File, previous Ma
 
 // directoryMark starts the sum of a directory. No other sum has it.
 const directoryMark = "/"
+
+// seedSuffix ends the sum of what only seeds a volume, which is never removed.
+const seedSuffix = "+"
 
 func isDirectorySum(sum string) bool { return strings.HasPrefix(sum, directoryMark) }

@@ -40,7 +40,10 @@ func Target(entry driver.File) string {
 func (w tarWriter) addMember(member member) error {
 	entry := member.entry
 	if w.owner = entry.Owner; entry.Mode != 0 {
-		w.records = map[string]string{exactModeKey: exactModeValue}
+		member.marks += markExactMode
+	}
+	if member.marks != "" {
+		w.records = map[string]string{marksKey: member.marks}
 	}
 	if entry.Source == "" {
 		return w.addFile(member.path, cmp.Or(entry.Mode, 0o644), int64(len(entry.Content)), strings.NewReader(entry.Content))
@@ -49,7 +52,7 @@ func (w tarWriter) addMember(member member) error {
 }
 
 func (w tarWriter) addItem(name string, item item, mode func(fs.FileMode) uint32) error {
-	header := &tar.Header{Name: strings.TrimLeft(name, "/"), Mode: 0o755, ModTime: w.now, Uname: w.owner}
+	header := &tar.Header{Name: strings.TrimLeft(name, "/"), Mode: 0o755, ModTime: w.now, Uname: w.owner, PAXRecords: w.records}
 	switch item.kind {
 	case fs.ModeDir:
 		info, err := os.Stat(item.local)

@@ -20,7 +20,8 @@ type member struct {
 	entry *driver.File
 	item  item
 	// sum changes with whatever is sent for the path.
-	sum string
+	sum   string
+	marks string
 }
 
 // Upload is what some file blocks send. Close it after use.
@@ -61,7 +62,10 @@ func (u *Upload) Close() {
 func (u *Upload) Paths() driver.PathChanges {
 	paths := driver.PathChanges{Removed: u.removed}
 	for _, member := range u.members {
-		paths.Written = append(paths.Written, withSlash(member.path, member.item.kind.IsDir()))
+		// A seed is the volume's from the start, and no rollback may put back an older copy of it.
+		if member.marks != markSeed {
+			paths.Written = append(paths.Written, withSlash(member.path, member.item.kind.IsDir()))
+		}
 	}
 	return paths
 }
@@ -101,6 +105,11 @@ func (u *Upload) expand(ctx context.Context, entry driver.File, withSums bool) (
 	}
 	for _, item := range items {
 		next := member{path: path.Join(root, item.name), entry: &entry, item: item}
+		if mount, inside := volumeInside(entry, next.path); inside && mount.ReadOnly {
+			continue
+		} else if inside {
+			next.marks = markSeed
+		}
 		if withSums {
 			if item.fingerprint == "" {
 				continue
@@ -109,10 +118,24 @@ func (u *Upload) expand(ctx context.Context, entry driver.File, withSums bool) (
 			if item.kind.IsDir() {
 				next.sum = directoryMark + next.sum
 			}
+			if next.marks == markSeed {
+				next.sum += seedSuffix
+			}
 		}
 		members = append(members, next)
 	}
 	return members, nil
+}
+
+// volumeInside returns the mount that holds a path of a block, if the block's own path is above it.
+func volumeInside(entry driver.File, name string) (found driver.Mount, inside bool) {
+	for _, mount := range entry.Mounts {
+		below := strings.HasPrefix(mount.Path, withSlash(path.Clean(entry.Path), true))
+		if below && strings.HasPrefix(name+"/", mount.Path+"/") && len(mount.Path) > len(found.Path) {
+			found, inside = mount, true
+		}
+	}
+	return found, inside
 }
 
 func (u *Upload) listSource(ctx context.Context, entry driver.File, withSums bool) (items []item, err error) {

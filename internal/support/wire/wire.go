@@ -39,14 +39,16 @@ const maxFrame = 16 << 20
 
 // Conn is one call. Sends may be concurrent; receives may not.
 type Conn struct {
-	socket  net.Conn
+	socket  io.ReadWriteCloser
 	reader  *bufio.Reader
 	payload []byte
 	sending sync.Mutex
 }
 
 // NewConn frames a connection.
-func NewConn(socket net.Conn) *Conn { return &Conn{socket: socket, reader: bufio.NewReader(socket)} }
+func NewConn(socket io.ReadWriteCloser) *Conn {
+	return &Conn{socket: socket, reader: bufio.NewReader(socket)}
+}
 
 // Close ends the call.
 func (c *Conn) Close() error { return c.socket.Close() }

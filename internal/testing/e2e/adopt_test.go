@@ -16,7 +16,6 @@ import (
 
 	"terraform-provider-sandbox/internal/client"
 	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/platforms"
 	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
@@ -49,10 +48,10 @@ func requireAdopted(t *testing.T, w *testenv.Workspace, backend testenv.Backend,
 
 func TestGeneratedConfigurationReplacesNothing(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli string) {
-		for _, capabilities := range platforms.Capabilities() {
-			t.Run(capabilities.Platform, func(t *testing.T) {
+		for _, platform := range testenv.Platforms() {
+			t.Run(platform, func(t *testing.T) {
 				t.Parallel()
-				backend := testenv.NewBackend(t, capabilities.Platform)
+				backend := testenv.NewBackend(t, platform)
 				id, checkpointID := madeElsewhere(t, backend)
 				config := fmt.Sprintf("import {\n to = sandbox.theirs\n id = %q\n}\n", id)
 				if checkpointID != "" {
@@ -70,10 +69,10 @@ func TestGeneratedConfigurationReplacesNothing(t *testing.T) {
 // What a query writes imports by identity.
 func TestQueryWritesConfigurationThatReplacesNothing(t *testing.T) {
 	t.Parallel()
-	for _, capabilities := range platforms.Capabilities() {
-		t.Run(capabilities.Platform, func(t *testing.T) {
+	for _, platform := range testenv.Platforms() {
+		t.Run(platform, func(t *testing.T) {
 			t.Parallel()
-			backend := testenv.NewBackend(t, capabilities.Platform)
+			backend := testenv.NewBackend(t, platform)
 			id, checkpointID := madeElsewhere(t, backend)
 			w := testenv.NewWorkspace(t, testenv.Terraform, backend.Env...)
 			w.Configure(`provider "sandbox" {}`)

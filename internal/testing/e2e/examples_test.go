@@ -127,7 +127,8 @@ func TestTestingAModule(t *testing.T) {
 
 func TestPipeline(t *testing.T) {
 	t.Parallel()
-	w, backend := onLocal(t, testenv.OpenTofu)
+	backend := testenv.NewBackend(t, testenv.Platforms()[0])
+	w := testenv.NewWorkspace(t, testenv.OpenTofu, backend.Env...)
 	w.UseExample("pipeline")
 	w.Apply()
 	require.Equal(t, "ok 1 - tests/count.sh\nok 2 - tests/sorted.sh\n1..2\n", w.Read("reports/shard-0.tap"))

@@ -25,59 +25,77 @@ func reboot(t *testing.T, store string, signal syscall.Signal) {
 	testenv.Reboot(t, store)
 }
 
+// preview is the example, deployed.
+type preview struct {
+	*testenv.Workspace
+	t       *testing.T
+	address string
+	commits int
+	// failures are those of a visitor during the pushes that replace nothing.
+	failures []error
+}
+
+const pushedInPlace = "0 added, 4 changed, 0 destroyed"
+
+func (p *preview) push(summary, heading string, args ...string) {
+	p.t.Helper()
+	p.commits++
+	p.Env = append(p.Env, fmt.Sprint("TF_VAR_commit=", p.commits))
+	require.Contains(p.t, p.Apply(args...), summary)
+	require.Equal(p.t, p.address, p.Output("url"))
+	require.Contains(p.t, testenv.Fetch(p.t, p.address), heading+"</h1><ul><li>first row</li></ul>")
+	p.RequireEmptyPlan()
+}
+
+// livePreview takes the example in a workspace through a pull request's pushes.
+func livePreview(t *testing.T, w *testenv.Workspace, address string, registry *testenv.Registry) *preview {
+	p := &preview{Workspace: w, t: t, address: address}
+	w.Env = append(w.Env, testenv.PushPreviewImages(t, registry).Variable(), "TF_VAR_password=canary-first")
+	testenv.Sh(t, "cd "+w.Dir+"/app && git init -q && "+commitAll)
+	require.Contains(t, w.Run("plan"), `"`+address+`"`)
+	w.Apply()
+	w.RequireEmptyPlan()
+	require.Contains(t, testenv.Fetch(t, address, "first row"), "<h1>Guest book</h1><ul><li>first row</li></ul>")
+
+	browsing := testenv.Browse(address)
+	working := strings.Replace(w.Read("app/server.py"), "</h1>", "!</h1>", 1)
+	w.Write("app/server.py", working)
+	p.push(pushedInPlace, "Guest book!")
+	w.Env = append(w.Env, "TF_VAR_title=Visitors")
+	p.push(pushedInPlace, "Visitors!")
+	w.Write("app/server.py", working+"syntax error(")
+	require.Regexp(t, "SyntaxError.* The previous version is back", w.Fail("apply", "-auto-approve"))
+	w.Fail("apply", "-auto-approve")
+	w.Write("app/server.py", working)
+	w.RequireEmptyPlan()
+	var served int
+	served, p.failures = browsing()
+	require.Greater(t, served, 10)
+
+	w.Write("app/requirements.txt", w.Read("app/requirements.txt")+"pip\n")
+	p.push("1 added, 4 changed, 1 destroyed", "Visitors!")
+	w.Env = append(w.Env, "TF_VAR_password=canary-'second'", "TF_VAR_password_version=2")
+	p.push("1 added, 4 changed, 1 destroyed", "Visitors!")
+	p.push("2 added, 3 changed, 2 destroyed", "Visitors!", "-replace", "sandbox.db")
+	require.NotContains(t, w.Read("terraform.tfstate"), "canary")
+	return p
+}
+
 func TestThePreviewKeepsItsURLAndItsRows(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli string) {
 		if !testenv.Offline(t) {
 			return
 		}
 		w, backend := onLocal(t, cli)
-		w.Env = append(w.Env, testenv.PushPreviewImages(t).Variable(), "TF_VAR_password=canary-first")
 		w.UseExample("preview-environment")
-		testenv.Sh(t, "cd "+w.Dir+"/app && git init -q && "+commitAll)
 		listen := testenv.FreeAddress(t)
 		w.Env = append(w.Env, "TF_VAR_listen="+listen)
-		address := "http://preview.localhost" + strings.TrimPrefix(listen, "127.0.0.1")
-		require.Contains(t, w.Run("plan"), `"`+address+`"`)
-		w.Apply()
-		w.RequireEmptyPlan()
-		require.Contains(t, testenv.Fetch(t, address, "first row"), "<h1>Guest book</h1><ul><li>first row</li></ul>")
-		commits := 0
-		push := func(summary, heading string, args ...string) {
-			t.Helper()
-			commits++
-			w.Env = append(w.Env, fmt.Sprint("TF_VAR_commit=", commits))
-			require.Contains(t, w.Apply(args...), summary)
-			require.Equal(t, address, w.Output("url"))
-			require.Contains(t, testenv.Fetch(t, address), heading+"</h1><ul><li>first row</li></ul>")
-			w.RequireEmptyPlan()
-		}
-		const inPlace = "0 added, 4 changed, 0 destroyed"
-
-		browsing := testenv.Browse(address)
-		working := strings.Replace(w.Read("app/server.py"), "</h1>", "!</h1>", 1)
-		w.Write("app/server.py", working)
-		push(inPlace, "Guest book!")
-		w.Env = append(w.Env, "TF_VAR_title=Visitors")
-		push(inPlace, "Visitors!")
-		w.Write("app/server.py", working+"syntax error(")
-		require.Regexp(t, "SyntaxError.* The previous version is back", w.Fail("apply", "-auto-approve"))
-		w.Fail("apply", "-auto-approve")
-		w.Write("app/server.py", working)
-		w.RequireEmptyPlan()
-		served, failures := browsing()
-		require.Empty(t, failures)
-		require.Greater(t, served, 10)
-
-		w.Write("app/requirements.txt", w.Read("app/requirements.txt")+"pip\n")
-		push("1 added, 4 changed, 1 destroyed", "Visitors!")
-		w.Env = append(w.Env, "TF_VAR_password=canary-'second'", "TF_VAR_password_version=2")
-		push("1 added, 4 changed, 1 destroyed", "Visitors!")
-		push("2 added, 3 changed, 2 destroyed", "Visitors!", "-replace", "sandbox.db")
+		p := livePreview(t, w, "http://preview.localhost"+strings.TrimPrefix(listen, "127.0.0.1"), testenv.NewRegistry(t, ""))
+		require.Empty(t, p.failures)
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 			reboot(t, backend.Store, signal)
-			push(inPlace, "Visitors!")
+			p.push(pushedInPlace, "Visitors!")
 		}
-		require.NotContains(t, w.Read("terraform.tfstate"), "canary")
 		w.Destroy()
 		testenv.RequireNothingLeft(t, backend.Store)
 		require.Empty(t, testenv.Sh(t, "cd "+backend.Store+" && find volumes checkpoints -mindepth 1"))

@@ -116,6 +116,9 @@ func (e *episode) checkOrphans(state map[string][]instance, live []driver.Sandbo
 			}
 			// The provider was killed between its confirmation and its answer to the CLI.
 			require.NoError(e, e.Client.Delete(e.Context(), sandbox.ID))
+		case e.Client.Name() == "kubernetes" && strings.Contains(errorText, "Plugin "):
+			require.NotZero(e, sandbox.ExpiresAt, "what a killed provider leaves has a deadline")
+			require.NoError(e, e.Client.Delete(e.Context(), sandbox.ID))
 		default:
 			if !strings.Contains(errorText, name) {
 				warnings--

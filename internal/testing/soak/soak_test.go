@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"terraform-provider-sandbox/internal/client/driver"
-	"terraform-provider-sandbox/internal/platforms"
 	"terraform-provider-sandbox/internal/testing/testenv"
 )
 
@@ -40,18 +39,18 @@ type tally struct {
 
 func TestSoak(t *testing.T) {
 	operations, firstSeed := setting("SOAK_OPERATIONS", 8), setting("SOAK_SEED", 1)
-	for _, capabilities := range platforms.Capabilities() {
-		t.Run(capabilities.Platform, func(t *testing.T) {
+	for _, platform := range testenv.Platforms() {
+		t.Run(platform, func(t *testing.T) {
 			t.Parallel()
 			var total tally
 			t.Cleanup(func() {
 				t.Logf("| `%s` | %d operations | %d faults | %d failed runs | %d left, each named or with a deadline |",
-					capabilities.Platform, total.operations, total.faults, total.failed, total.named)
+					platform, total.operations, total.faults, total.failed, total.named)
 			})
 			for done, seed := 0, firstSeed; done < operations; done, seed = done+episodeLength, seed+1 {
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 					t.Parallel()
-					newEpisode(t, capabilities.Platform, seed, &total).play(min(episodeLength, operations-done))
+					newEpisode(t, platform, seed, &total).play(min(episodeLength, operations-done))
 				})
 			}
 		})

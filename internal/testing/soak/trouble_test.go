@@ -28,6 +28,9 @@ func troubled(e *episode, platform string) (testenv.Backend, trouble) {
 		}
 	}
 	backend := testenv.NewBackend(e, platform)
+	if platform == "kubernetes" {
+		return backend, e.killInCluster
+	}
 	if backend.Mock == nil {
 		return backend, e.kill
 	}
@@ -79,6 +82,18 @@ func (e *episode) kill(cliPID int) (calm func() int) {
 			testenv.Reboot(e, e.Store)
 		}
 	})
+}
+
+// killInCluster ends the provider, or one of the cluster's programs, which starts again.
+func (e *episode) killInCluster(cliPID int) (calm func() int) {
+	victim := []string{"provider", "apiserver", "kubelet-1", "kubelet-2", "controller"}[e.IntN(5)]
+	return e.atRandom(func() {
+		if victim != "provider" {
+			testenv.KillDaemon(e, victim)()
+		} else if pids := testenv.Children(cliPID); len(pids) > 0 {
+			_ = syscall.Kill(pids[0], syscall.SIGKILL)
+		}
+	}, func() {})
 }
 
 // endsByItself reports whether a sandbox that its creator left goes soon.

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/client/drivers/docker"
 	"terraform-provider-sandbox/internal/client/drivers/idyl"
+	"terraform-provider-sandbox/internal/client/drivers/kubernetes"
 	"terraform-provider-sandbox/internal/client/drivers/local"
 	"terraform-provider-sandbox/internal/client/drivers/porter"
 	"terraform-provider-sandbox/internal/client/drivers/railway"
@@ -29,11 +30,13 @@ type Backend struct {
 	Env []string
 	// Store is the local store that holds its sandboxes, or those behind a mock.
 	Store string
+	// Environment is its own on a cluster.
+	Environment string
 	// Mock is nil on local and on IDYL.
 	Mock *mock.Core
 }
 
-// NewBackend starts a platform: local on a new store, or a vendor's mock.
+// NewBackend starts a platform: local on a new store, the cluster in a new environment, or a vendor's mock.
 func NewBackend(t testing.TB, platform string) (backend Backend) {
 	t.Helper()
 	switch platform {
@@ -45,6 +48,8 @@ func NewBackend(t testing.TB, platform string) (backend Backend) {
 		_, _, backend = Porter(t)
 	case idyl.Name:
 		_, _, backend = IDYL(t)
+	case kubernetes.Name:
+		_, backend = Kubernetes(t, nil)
 	default:
 		backend = localBackend(t, platform)
 	}
@@ -63,7 +68,7 @@ func localBackend(t testing.TB, platform string) Backend {
 }
 
 // FullPlatforms are those that can run commands and capture disks.
-var FullPlatforms = []string{local.Name, railway.Name, docker.Name, porter.Name}
+var FullPlatforms = Platforms(driver.FeatureExec, driver.FeatureCheckpoint)
 
 // Sandboxes lists what runs or is stopped on the platform.
 func (b Backend) Sandboxes(t testing.TB) []driver.Sandbox {
@@ -76,7 +81,7 @@ func (b Backend) Sandboxes(t testing.TB) []driver.Sandbox {
 // ForgetCredentials clears the variables that would point the provider at a real platform.
 func ForgetCredentials() {
 	platformVariable := regexp.MustCompile(`^(RAILWAY_|PORTER_|DOCKER_A|IDYL_|KUBERNETES_SERVICE_HOST|` +
-		`SANDBOX_(PLATFORM|LOCAL|RAILWAY|DOCKER|IDYL))`)
+		`SANDBOX_(PLATFORM|LOCAL|RAILWAY|DOCKER|IDYL|KUBERNETES))`)
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		if platformVariable.MatchString(name) {

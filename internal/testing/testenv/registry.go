@@ -58,6 +58,9 @@ func NewRegistry(t testing.TB, password string) *Registry {
 	return r
 }
 
+// InClusterRegistry returns the one that the cluster's nodes pull from.
+func InClusterRegistry() *Registry { return &Registry{Host: ClusterRegistry} }
+
 // Interceptor changes an answer before it is sent.
 type Interceptor func(w http.ResponseWriter, request *http.Request, answer *httptest.ResponseRecorder)
 

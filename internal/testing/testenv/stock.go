@@ -54,7 +54,8 @@ func Postgres(t testing.TB) v1.Image {
 	return Image(t, v1.Config{
 		Entrypoint: []string{"docker-entrypoint.sh"}, Cmd: []string{"postgres"}, StopSignal: "SIGINT", Volumes: map[string]struct{}{data: {}},
 		Env: []string{"PATH=/usr/local/bin:/bin:" + home + "/bin", "PGDATA=" + data, "PGOPTIONS=-c password_encryption=md5"},
-	}, stockBase(t), HostFiles(t, home+"/bin/initdb", home+"/bin/postgres", home+"/bin/psql", home+"/lib/plpgsql.so",
+	}, stockBase(t), HostFiles(t, home+"/bin/initdb", home+"/bin/postgres", home+"/bin/psql", home+"/bin/pg_isready",
+		home+"/lib/plpgsql.so",
 		home+"/lib/dict_snowball.so",
 		"/usr/share/postgresql/"+filepath.Base(home)+"/[^em]*", "/usr/share/postgresql/*/extension/plpgsql*", "/usr/share/zoneinfo/UTC"),
 		append(withAccount("postgres", "/var/lib/postgresql"), File("usr/local/bin/docker-entrypoint.sh", postgresEntrypoint),
@@ -124,10 +125,9 @@ func Python(t testing.TB) v1.Image {
 // PreviewImages are the references of the images that the preview example runs.
 type PreviewImages struct{ Postgres, Redis, Python, Nginx string }
 
-// PushPreviewImages puts them in a new registry.
-func PushPreviewImages(t testing.TB) PreviewImages {
+// PushPreviewImages puts them in a registry.
+func PushPreviewImages(t testing.TB, registry *Registry) PreviewImages {
 	t.Helper()
-	registry := NewRegistry(t, "")
 	return PreviewImages{
 		registry.PushImage(t, "postgres", Postgres(t)), registry.PushImage(t, "redis", Redis(t)),
 		registry.PushImage(t, "python", Python(t)), registry.PushImage(t, "nginx", Nginx(t)),

@@ -81,11 +81,13 @@ func nulTerminated(paths []string) io.Reader {
 
 func (d *deployment) Replace(ctx context.Context, paths driver.PathChanges, tar io.Reader) error {
 	const remove = `xargs -0 /bin/sh -c 'for name; do
-  case $name in */) rmdir "$name" 2>/dev/null || : ;; *) [ -d "$name" ] && [ ! -L "$name" ] || rm -f "$name" || exit ;; esac
-done' sh`
+  case $name in */) rmdir "$name" 2>/dev/null; continue ;; esac
+  [ -f "$name" ] || [ -L "$name" ] || continue
+  rm -f "$name" && { [ ! -f "$0$name" ] && [ ! -L "$0$name" ] || cp -pP "$0$name" "$name"; } || exit
+done; exit 0' "$1"`
 	err := shell(ctx, d.Processes, d.id, nulTerminated(paths.Touched()), io.Discard, saveScript, d.undo)
 	if err == nil && len(paths.Removed) > 0 {
-		err = shell(ctx, d.Processes, d.id, nulTerminated(paths.Removed), io.Discard, remove)
+		err = shell(ctx, d.Processes, d.id, nulTerminated(paths.Removed), io.Discard, remove, driver.OriginalsDir)
 	}
 	if err != nil {
 		return err
@@ -94,7 +96,7 @@ done' sh`
 }
 
 // Commit takes effect with the rename, however far the rest gets.
-func (d *deployment) Commit(ctx context.Context, _ []driver.Service) error {
+func (d *deployment) Commit(ctx context.Context, _ []driver.Service, _ string) error {
 	return d.shell(ctx, d.id, `mv "$1" "$1.new" && rm -rf "$2.undo" "$1.new"`, d.undo, VariablesFile)
 }
 

@@ -34,6 +34,8 @@ done; [ $# = 0 ] || stat -c "%a %u %g" "$@"' sh`
 type survey struct {
 	owners   map[string]owner
 	existing map[string]files.Existing
+	// originals are the files that adapt has found must be kept.
+	originals []string
 }
 
 func (t Transfers) survey(ctx context.Context, id string, archive io.Reader) (found survey, err error) {
@@ -94,7 +96,7 @@ func parseSurvey(printed string, members int) (found []files.Existing, _ error) 
 }
 
 // adapt copies a tar, with each member as its owner and files.Overwriting want it.
-func (s survey) adapt(to io.Writer, archive io.Reader) error {
+func (s *survey) adapt(to io.Writer, archive io.Reader) error {
 	reader, writer := tar.NewReader(archive), tar.NewWriter(to)
 	made := map[string]bool{}
 	for {
@@ -111,6 +113,9 @@ func (s survey) adapt(to io.Writer, archive io.Reader) error {
 		name := path.Join("/", header.Name)
 		write, err := files.Overwriting(header, s.existing[name])
 		if write {
+			if files.HidesOriginal(header, s.existing[name]) {
+				s.originals = append(s.originals, name)
+			}
 			header.Format = tar.FormatUnknown
 			if err = errors.Join(s.addParents(writer, name, header, made), writer.WriteHeader(header)); err == nil {
 				_, err = io.Copy(writer, reader)
@@ -124,7 +129,7 @@ func (s survey) adapt(to io.Writer, archive io.Reader) error {
 }
 
 // addParents adds the missing directories above a member, so that they get its owner.
-func (s survey) addParents(writer *tar.Writer, name string, member *tar.Header, made map[string]bool) error {
+func (s *survey) addParents(writer *tar.Writer, name string, member *tar.Header, made map[string]bool) error {
 	parent := path.Dir(name)
 	if made[parent] || s.existing[parent] != (files.Existing{}) {
 		return nil

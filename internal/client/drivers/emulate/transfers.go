@@ -43,6 +43,14 @@ func (t Transfers) Upload(ctx context.Context, id string, archive io.Reader) err
 		_ = t.shell(ctx, id, `rm -f "$1"`, path)
 		return transferFailed(err)
 	}
+	if len(found.originals) > 0 {
+		const keep = `umask 077; xargs -0 /bin/sh -c 'for name; do
+  mkdir -p "$0${name%/*}" && rm -f "$0$name" && cp -pP "$name" "$0$name" || exit
+done' "$1"`
+		if err := shell(ctx, t.Processes, id, nulTerminated(found.originals), io.Discard, keep, driver.OriginalsDir); err != nil {
+			return err
+		}
+	}
 	const unpack = `trap 'rm -f "$1"' EXIT; umask 022 && tar -x -p --numeric-owner -f "$1" -C /`
 	return t.shell(ctx, id, unpack, path)
 }

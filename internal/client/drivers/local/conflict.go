@@ -26,7 +26,7 @@ func (p *Platform) CheckConflicts(ctx context.Context, id string, spec driver.Sp
 	}
 	check := func(attribute, user string) {
 		if user != "" {
-			err := agent.At(p.store.AgentSocket(id)).CheckUser(ctx, user)
+			_, err := agent.At(p.store.AgentSocket(id)).CheckUser(ctx, user)
 			problems.If(wire.Refused(err), attribute, "%w", err)
 		}
 	}

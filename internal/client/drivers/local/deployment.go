@@ -28,9 +28,9 @@ func (d *deployment) HoldRequests(ctx context.Context) error {
 	return d.Deployment.HoldRequests(ctx)
 }
 
-func (d *deployment) Commit(ctx context.Context, services []driver.Service) error {
+func (d *deployment) Commit(ctx context.Context, services []driver.Service, revision string) error {
 	d.releasePeers()
-	return d.Deployment.Commit(ctx, services)
+	return d.Deployment.Commit(ctx, services, revision)
 }
 
 func (d *deployment) Close() {

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
-	"strings"
 
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/engine/ingress"
 	"terraform-provider-sandbox/internal/engine/store"
+	"terraform-provider-sandbox/internal/support/endpoint"
 )
 
 func parseListen(text string) (netip.AddrPort, error) {
@@ -30,21 +29,6 @@ func CheckListen(text string) error {
 	return err
 }
 
-func parseIngressURL(text string) (string, error) {
-	pattern := strings.TrimSuffix(strings.ToLower(text), "/")
-	if !regexp.MustCompile(`^https?://[a-z0-9.-]*\*[a-z0-9.-]*[a-z0-9](:\d{1,5})?$`).MatchString(pattern) {
-		return "", fmt.Errorf(`%q is not a URL for an ingress: write one "*" in its host name and no path, `+
-			`such as "https://*.preview.example.com"`, text)
-	}
-	return pattern, nil
-}
-
-// CheckIngressURL refuses a malformed pattern for the URLs of an ingress.
-func CheckIngressURL(text string) error {
-	_, err := parseIngressURL(text)
-	return err
-}
-
 func parseIngress(config Config) (parsed store.Ingress, err error) {
 	switch {
 	case config.IngressListen == "" && config.IngressURL == "":
@@ -53,7 +37,7 @@ func parseIngress(config Config) (parsed store.Ingress, err error) {
 		return parsed, errors.New(`the ingress block needs listen, such as "127.0.0.1:8080"`)
 	}
 	if parsed.Listen, err = parseListen(config.IngressListen); err == nil {
-		parsed.URL, err = parseIngressURL(cmp.Or(config.IngressURL, fmt.Sprint("http://*.localhost:", parsed.Listen.Port())))
+		parsed.URL, err = endpoint.ParsePattern(cmp.Or(config.IngressURL, fmt.Sprint("http://*.localhost:", parsed.Listen.Port())))
 	}
 	return parsed, err
 }

@@ -129,6 +129,7 @@ func TestAVolumeStartsAsTheImagesDirectory(t *testing.T) {
 	fresh := driver.Spec{User: strconv.Itoa(owner),
 		Mounts: slices.Concat(h.mountNew("/new/inner"), h.mountNew("/new"), h.mountNew("/usr/lib/ssl"))}
 	require.Equal(t, "mine\n", h.Sh(h.Boot(fresh), "echo mine > /new/inner/a && touch /new/b && cat /new/inner/a"))
+	h.Boot(driver.Spec{User: fresh.User, Workdir: "/app", Mounts: h.mountNew("/app/data"), Setup: []string{"mkdir build"}})
 	_, err = h.Create(t.Context(), driver.Spec{Mounts: h.mountNew("/etc/passwd")})
 	require.ErrorContains(t, err, "is a file in the sandbox")
 }

@@ -17,8 +17,8 @@ const (
 	healthRetries  = 3
 )
 
-// commandOf returns what an image's configuration says about running it.
-func commandOf(config v1.Config) driver.ImageCommand {
+// Command returns what an image's configuration says about running it.
+func Command(config v1.Config) driver.ImageCommand {
 	command := driver.ImageCommand{
 		Entrypoint: config.Entrypoint, Cmd: config.Cmd, User: config.User, Workdir: config.WorkingDir, StopSignal: config.StopSignal,
 	}
