@@ -1,4 +1,4 @@
-// Command sandbox-agent is the agent alone, for pods: it is a fraction of the provider's size, and a provider on any system can send it.
+// Command sandbox-agent is the agent alone. It is a fraction of the provider's size, and a provider on any system can send it.
 package main
 
 import (
@@ -9,7 +9,11 @@ import (
 )
 
 func main() {
-	if err := agent.PodMain(os.Args[min(2, len(os.Args)):]); err != nil {
+	run := agent.Main
+	if len(os.Args) < 2 || os.Args[1] != agent.Role {
+		run = func() error { return agent.PodMain(os.Args[min(2, len(os.Args)):]) }
+	}
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -41,6 +43,12 @@ const (
 	// SeededDir is the directory in a Seed's Volume that gets the files.
 	SeededDir = "data"
 )
+
+// Beside returns where a release has the agent, built alone, for the provider at a path.
+func Beside(provider, architecture string) string {
+	resolved, _ := filepath.EvalSymlinks(provider)
+	return filepath.Join(filepath.Dir(cmp.Or(resolved, provider)), "sandbox-agent-linux-"+architecture)
+}
 
 // Preparation is what a pod's network is like.
 type Preparation struct {

@@ -197,7 +197,8 @@ func copyRange(source, target int, start, end int64) error {
 // and returns the two of them that hold in a lower layer: that a directory is opaque, and where it was renamed from.
 func copyAttributes(source, target int, stat *unix.Stat_t) (marks map[string][]byte, err error) {
 	// In this order, since a change of owner clears set-ID bits and capabilities.
-	if err := errors.Join(unix.Fchown(target, int(stat.Uid), int(stat.Gid)), unix.Fchmod(target, stat.Mode&0o7777)); err != nil {
+	if err := errors.Join(ignoreUnmapped(unix.Fchown(target, int(stat.Uid), int(stat.Gid))),
+		unix.Fchmod(target, stat.Mode&0o7777)); err != nil {
 		return nil, err
 	}
 	if size, _ := unix.Flistxattr(source, nil); size <= 0 {
@@ -245,5 +246,13 @@ func special(source, target int, name string, stat *unix.Stat_t) error {
 	if err != nil {
 		return err
 	}
-	return unix.Fchownat(target, name, int(stat.Uid), int(stat.Gid), unix.AT_SYMLINK_NOFOLLOW)
+	return ignoreUnmapped(unix.Fchownat(target, name, int(stat.Uid), int(stat.Gid), unix.AT_SYMLINK_NOFOLLOW))
+}
+
+// ignoreUnmapped leaves a copy to root where its owner is one that sandboxes lack, as the host base's owner is for an ordinary user.
+func ignoreUnmapped(chownErr error) error {
+	if errors.Is(chownErr, unix.EINVAL) {
+		return nil
+	}
+	return chownErr
 }

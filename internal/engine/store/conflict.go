@@ -56,7 +56,7 @@ func portConflicts(record, other Sandbox) (problems driver.Problems) {
 			}
 			if port.HostPort != 0 && port.HostPort == held.HostPort && inUse(port.HostPort) {
 				problems = append(problems, driver.NameTaken(driver.BlockPath("public_port", index, "host_port"), other.Title(),
-					fmt.Sprintf("port %d on the host's loopback in use", port.HostPort)))
+					fmt.Sprintf("port %d on the host's loopback", port.HostPort)))
 			}
 		}
 	}

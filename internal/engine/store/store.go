@@ -49,6 +49,9 @@ func (s Store) SandboxDir(id string) string { return s.Path("sandboxes", id) }
 // AgentSocket gives the socket on which a running sandbox takes calls.
 func (s Store) AgentSocket(id string) string { return s.Path("sandboxes", id, "agent.sock") }
 
+// Agent gives the store's copy of the agent built alone. It is missing if the provider came without one.
+func (s Store) Agent() string { return s.Path("bin", "agent") }
+
 // Executable gives the store's copy of the provider.
 func (s Store) Executable() string { return s.Path("bin", "terraform-provider-sandbox") }
 

@@ -10,12 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"terraform-provider-sandbox/internal/agent"
 	"terraform-provider-sandbox/internal/client/driver"
 	"terraform-provider-sandbox/internal/engine/cgroup"
 	"terraform-provider-sandbox/internal/engine/idmap"
@@ -122,8 +124,28 @@ func (c Client) installExecutable() error {
 		os.Chtimes(aside, wanted.ModTime(), wanted.ModTime())); err != nil {
 		return err
 	}
+	if err := c.installAgent(); err != nil {
+		return err
+	}
 	c.retireExecutable()
 	return os.Rename(aside, c.Store.Executable())
+}
+
+// installAgent copies the agent that came with the provider, which takes less of each sandbox's memory than the whole provider.
+func (c Client) installAgent() error {
+	program, err := os.ReadFile(agent.Beside(c.Executable, runtime.GOARCH))
+	if err != nil {
+		return os.RemoveAll(c.Store.Agent())
+	}
+	aside, err := os.Create(c.Store.Agent() + ".new")
+	if err != nil {
+		return err
+	}
+	_, err = aside.Write(program)
+	if err := errors.Join(err, aside.Sync(), aside.Close()); err != nil {
+		return err
+	}
+	return os.Rename(aside.Name(), c.Store.Agent())
 }
 
 // retireExecutable moves the store's copy aside while another supervisor runs: that one could not mount a deleted file into a sandbox.

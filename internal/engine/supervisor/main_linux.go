@@ -150,9 +150,14 @@ func (s *supervisor) prepareMounts() error {
 	); err != nil {
 		return err
 	}
+	source := agentExecutable
+	program, err := os.ReadFile(s.store.Agent())
+	if err != nil {
+		source = s.store.Executable()
+	}
 	// Sandboxes share this binary, so none may write to it.
-	if err := errors.Join(os.WriteFile(agentExecutable, nil, 0o755),
-		mount(s.store.Executable(), agentExecutable, "", unix.MS_BIND, "")); err != nil {
+	if err := errors.Join(os.WriteFile(agentExecutable, program, 0o755), os.Chmod(agentExecutable, 0o755),
+		mount(source, agentExecutable, "", unix.MS_BIND, "")); err != nil {
 		return err
 	}
 	return os.NewSyscallError("mount_setattr",

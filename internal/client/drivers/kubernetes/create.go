@@ -119,9 +119,11 @@ func (b *creation) newObject(id string, deadline time.Time) *sandboxObject {
 		Name: id, Labels: map[string]string{environmentLabel: b.Platform.config.Environment, sandboxLabel: id},
 		Annotations: map[string]string{recordKey: encode(record), nameKey: encode(spec.Name), labelsKey: encode(spec.Labels)},
 	}}
-	object.Spec.ShutdownPolicy, object.Spec.ShutdownTime = "Delete", shutdownTime(spec.Lifetime.Deadline(time.Now()))
-	if spec.Lifetime.TTL == driver.Forever {
-		object.Annotations[provisionalKey], object.Spec.ShutdownTime = "true", shutdownTime(deadline)
+	wanted := shutdownTime(spec.Lifetime.Deadline(time.Now()))
+	object.Spec.ShutdownPolicy, object.Spec.ShutdownTime = "Delete", wanted
+	if wanted == nil || wanted.After(deadline) && !spec.Disposable {
+		b.unconfirmed.Store(id, wanted)
+		object.Spec.ShutdownTime = shutdownTime(deadline)
 	}
 	pod := &object.Spec.PodTemplate
 	pod.Labels, pod.Spec = maps.Clone(object.Labels), b.podSpec(spec, record, b.image, b.as)
@@ -139,7 +141,7 @@ func (b *creation) createObject(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// Until it is confirmed, a sandbox with no deadline ends when its create would have timed out.
+	// Until it is confirmed, a sandbox ends no later than its create would have timed out.
 	deadline, set := ctx.Deadline()
 	if !set {
 		deadline = time.Now().Add(time.Hour)

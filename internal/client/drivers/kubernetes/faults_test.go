@@ -3,6 +3,7 @@
 package kubernetes_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -174,4 +175,24 @@ func TestAWrongTokenIsNotAMissingSandbox(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(kubeconfig), `token: "`, `token: "wrong`, 1)), 0o600))
 	_, err = open(t, platforms.Settings{"config_path": path}).Get(t.Context(), "sbx-none")
 	require.ErrorContains(t, err, "sign in again")
+}
+
+func TestACreateThatNeverEndedDoesNotLastItsTTL(t *testing.T) {
+	t.Parallel()
+	platform, backend := testenv.Kubernetes(t, nil)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+	defer cancel()
+	spec := driver.Spec{
+		Boot: driver.Boot{Kind: driver.BootImage, Image: testenv.ClusterImage}, Lifetime: driver.Lifetime{TTL: 72 * time.Hour},
+	}
+	orphan, err := platform.Create(ctx, spec)
+	require.NoError(t, err)
+	kept, err := backend.Client.Create(ctx, spec)
+	require.NoError(t, err)
+	require.WithinDuration(t, time.Now().Add(spec.Lifetime.TTL), kept.ExpiresAt, patience)
+	for id, wanted := range map[string]time.Time{orphan.ID: time.Now().Add(10 * time.Minute), kept.ID: kept.ExpiresAt} {
+		ends, err := time.Parse(time.RFC3339, testenv.Kubectl(t, "get sandbox -o jsonpath={.spec.shutdownTime} "+id))
+		require.NoError(t, err)
+		require.WithinDuration(t, wanted, ends, 5*time.Minute)
+	}
 }

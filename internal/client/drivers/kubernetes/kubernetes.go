@@ -53,6 +53,8 @@ type Platform struct {
 	connect           func() (*cluster, error)
 	links             links
 	creating          atomic.Int32
+	// unconfirmed holds, by ID, the deadline that a new sandbox gets once its create has ended. Nil is none.
+	unconfirmed sync.Map
 	// accounts holds the IDs of the users that this run has looked up, by image and name.
 	accounts sync.Map
 }

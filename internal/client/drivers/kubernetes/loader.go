@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	goruntime "runtime"
 	"strings"
 
@@ -83,13 +82,11 @@ func (p *Platform) sendAgent(to *execConn, architecture string) error {
 // openAgent takes the small agent that a release has beside the provider. Without that, a provider for the node's own system is one too.
 func (p *Platform) openAgent(architecture string) (*os.File, error) {
 	own, err := os.Executable()
-	if err == nil {
-		own, err = filepath.EvalSymlinks(cmp.Or(p.config.Executable, own))
-	}
 	if err != nil {
 		return nil, err
 	}
-	program, err := os.Open(filepath.Join(filepath.Dir(own), "sandbox-agent-linux-"+architecture))
+	own = cmp.Or(p.config.Executable, own)
+	program, err := os.Open(agent.Beside(own, architecture))
 	switch {
 	case err == nil:
 		return program, nil

@@ -35,8 +35,6 @@ const (
 	commandKey = prefix + "command"
 	// revisionKey is set ahead of each commit of a deployment.
 	revisionKey = prefix + "revision"
-	// provisionalKey marks a deadline that holds only until the create is confirmed.
-	provisionalKey = prefix + "provisional"
 )
 
 // sandboxObject is as much of agent-sandbox's Sandbox as the driver uses.

@@ -95,14 +95,13 @@ func (p *Platform) Update(ctx context.Context, id string, change driver.Change) 
 	return p.change(ctx, id, patch)
 }
 
-// Confirm costs a request only for a sandbox with no deadline.
-func (p *Platform) Confirm(ctx context.Context, id string, lifetime driver.Lifetime) error {
-	if lifetime.TTL != driver.Forever {
+// Confirm costs a request only for a sandbox that is to outlive its create's timeout.
+func (p *Platform) Confirm(ctx context.Context, id string, _ driver.Lifetime) error {
+	wanted, found := p.unconfirmed.LoadAndDelete(id)
+	if !found {
 		return nil
 	}
-	patch := annotate(fields{provisionalKey: nil})
-	patch["spec"] = fields{"shutdownTime": nil}
-	return p.change(ctx, id, patch)
+	return p.change(ctx, id, fields{"spec": fields{"shutdownTime": wanted}})
 }
 
 // Delete returns once the pod has gone. It does not delete in the foreground, which would wait for the garbage collector's round.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-sandbox/internal/client/driver"
 )
@@ -71,7 +72,11 @@ func (p *Platform) describe(object *sandboxObject, pod *corev1.Pod) driver.Sandb
 		},
 	}
 	sandbox.Status, sandbox.Failure = statusOf(object, pod)
-	if deadline := object.Spec.ShutdownTime; deadline != nil && !annotation[bool](object.ObjectMeta, provisionalKey) {
+	deadline := object.Spec.ShutdownTime
+	if wanted, found := p.unconfirmed.Load(object.Name); found {
+		deadline, _ = wanted.(*metav1.Time)
+	}
+	if deadline != nil {
 		sandbox.ExpiresAt, sandbox.Enforcement = deadline.Time, driver.EnforcedByDeadline
 	}
 	if record.Private {

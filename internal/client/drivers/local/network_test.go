@@ -155,7 +155,7 @@ func TestPublicPorts(t *testing.T) {
 		}
 
 		_, err = h.Create(t.Context(), spec)
-		require.ErrorContains(t, err, "port 18081 on the host's loopback is in use")
+		require.ErrorContains(t, err, "has port 18081 on the host's loopback")
 		require.Len(t, h.IDs(), 1)
 
 		h.Sh(sandbox.ID, "rm /up-80")
