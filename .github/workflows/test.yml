@@ -19,6 +19,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2 # The test cluster's programs come from conda-forge.
       - name: Let ordinary users make user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # As root, since the tests make network namespaces and also run as another user.

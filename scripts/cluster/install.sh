@@ -14,6 +14,7 @@ once() {
 }
 
 from_conda() {
+  command -v micromamba >/dev/null || { echo "Install micromamba: the programs come from conda-forge." >&2 && exit 1; }
   rm -rf conda
   micromamba create --quiet --yes --prefix "$home/conda" --override-channels --channel conda-forge \
     kubernetes-{server,node,client}=1.34.3 etcd coredns traefik=3.7.1 >&2

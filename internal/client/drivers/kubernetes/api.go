@@ -69,7 +69,7 @@ func newCluster(config Config) (*cluster, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: config.Context})
 	settings, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("there is none: set KUBECONFIG, or config_path in the provider's kubernetes block")
+		err = errors.New("there is none, or no current context names a server: set KUBECONFIG, or the provider's config_path and context")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
