@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"terraform-provider-sandbox/internal/client/driver"
 )
 
 // sample returns a value of a type in which only the attribute at a path is set, to text where that is text.
@@ -111,8 +113,12 @@ func TestTheManualAndThePlanAgreeOnFeatures(t *testing.T) {
 			raw = sample(raw.Type(), []string{declared.name}, map[string]string{"idle_timeout": "1h", "on_expiry": "stop"}[declared.name])
 		}
 		model, _ := read[sandboxModel](t.Context(), tfsdk.Plan{Schema: response.Schema, Raw: raw}, new(diag.Diagnostics))
+		wanted := declared.features
+		if declared.name == "service" { // The sample has no command.
+			wanted = append(wanted, driver.FeatureImageCommand)
+		}
 		if declared.toSpec != nil {
-			assert.Equal(t, declared.features, sandboxArguments().spec(t.Context(), model).Features(), declared.name)
+			assert.Equal(t, wanted, sandboxArguments().spec(t.Context(), model).Features(), declared.name)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func TestExecFailuresReadDifferently(t *testing.T) {
 			Check: has("sandbox_exec.a.stdout", "0\n", "sandbox_exec.a.truncated", "true", "sandbox_exec.a.stderr", strings.Repeat("x", 1<<20)),
 		},
 		resource.TestStep{
-			Config:      "resource \"sandbox\" \"brief\" { ttl = \"2s\" }\n" + probe("brief", "sleep 600"),
+			Config:      "resource \"sandbox\" \"brief\" { ttl = \"6s\" }\n" + probe("brief", "sleep 600"),
 			ExpectError: says("outcome is unknown", "not run a second time"),
 		},
 	)

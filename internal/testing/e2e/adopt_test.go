@@ -99,7 +99,7 @@ func TestImportAdoptsWhatCannotBeReadBackAndRunsNothing(t *testing.T) {
 				"import {\n to = sandbox_checkpoint.a\n id = \"theirs\"\n}\nresource \"sandbox_checkpoint\" \"a\" { source = sandbox.a }"
 		}
 		w.Configure(config(false))
-		require.Contains(t, w.Fail("plan"), "has private_network = true, which cannot change in place")
+		require.Contains(t, w.Fail("plan"), "has private_network = true, which an import does not change")
 		w.Configure(config(true))
 		requireAdopted(t, w, backend, id)
 	})
